@@ -1,0 +1,1 @@
+"""The readvec command, and the steps that the workflow's rules call."""

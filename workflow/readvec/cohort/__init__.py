@@ -1,0 +1,1 @@
+"""From per-read tables to tables with a row per sample."""

@@ -1,0 +1,1 @@
+"""From sequences to vectors, fast, on any number of devices."""

@@ -1,0 +1,69 @@
+"""Where a run keeps what. The rules and the steps that they call both go by this."""
+
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+
+from readvec.files import digest
+from readvec.models.source import source_identity
+from readvec.settings import Settings
+
+
+@dataclass(frozen=True)
+class Layout:
+    """Methods take a sample's name, or "{sample}" to make a pattern for Snakemake."""
+
+    settings: Settings
+
+    @cached_property
+    def root(self) -> Path:
+        return Path(self.settings.outdir)
+
+    @cached_property
+    def key(self) -> str:
+        """Names the model and settings, so that one choice's intermediates never serve another."""
+        return digest([source_identity(self.settings), self.settings.shaping_a_table()])
+
+    @property
+    def model(self) -> Path:
+        return self.root / "model" / f"{self.key}.json"
+
+    @property
+    def pinned_revisions(self) -> Path:
+        return self.root / "model" / "revisions.json"
+
+    @property
+    def work(self) -> Path:
+        return self.root / "work"
+
+    def chunks(self, sample: str) -> Path:
+        return self.work / self.key / "chunks" / sample
+
+    def embedded(self, sample: str) -> Path:
+        return self.work / self.key / "embedded" / f"{sample}.json"
+
+    def table(self, sample: str) -> Path:
+        return self.root / "embeddings" / f"{sample}.parquet"
+
+    def stats(self, sample: str) -> Path:
+        return self.root / "stats" / f"{sample}.json"
+
+    def draw(self, sample: str) -> Path:
+        return self.root / "cohort" / "draws" / f"{sample}.parquet"
+
+    def summary(self, sample: str) -> Path:
+        return self.root / "cohort" / "summaries" / f"{sample}.json"
+
+    def cohort(self, name: str) -> Path:
+        return self.root / "cohort" / name
+
+    @property
+    def report(self) -> Path:
+        return self.root / "report.html"
+
+    @property
+    def logs(self) -> Path:
+        return self.root / "logs"
+
+    def log(self, rule: str, sample: str | None = None) -> Path:
+        return self.logs / (f"{rule}/{sample}.log" if sample else f"{rule}.log")

@@ -1,0 +1,66 @@
+"""What is known of a model once it has been fetched. Reading this needs no torch."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Any, Self
+
+from readvec.errors import ReadvecError
+from readvec.files import read_json, write_json
+from readvec.settings import Settings
+from readvec.models.source import KMER
+
+
+@dataclass(frozen=True)
+class ModelInfo:
+    name: str
+    folder: str | None
+    revision: str | None
+    weights_sha256: str  # over the weights, the config and the tokenizer
+    family: str
+    licence: str | None
+    tokenizer: str  # "kmer", "protein" or "subword"
+    decoder: bool
+    width: int
+    layers: int
+    context: int  # tokens, special ones included
+    window_bases: int
+    bases_per_token: float
+    layer_weights: int  # matrix entries in one layer
+
+    @property
+    def is_network(self) -> bool:
+        return self.family != KMER
+
+    def depth(self, layer: int) -> int:
+        """How many layers it takes to reach hidden state `layer`."""
+        return layer % (self.layers + 1)
+
+    def flops(self, tokens: float, layer: int = -1) -> float:
+        """For one sequence: two per weight and token, and attention's two products."""
+        return self.depth(layer) * tokens * (2 * self.layer_weights + 4 * min(tokens, self.context) * self.width)
+
+    def check(self, settings: Settings) -> None:
+        """Refuse settings that mean nothing for this model."""
+        poolings = ("mean", "max", "last" if self.decoder else "cls") if self.is_network else ("mean",)
+        problems = []
+        if not -self.layers - 1 <= settings.layer <= self.layers:
+            problems.append(f"'layer' is {settings.layer}, but its hidden states are 0 to {self.layers}")
+        if settings.pooling not in poolings:
+            problems.append(f"'pooling' is {settings.pooling}, but it takes {', '.join(poolings)}")
+        if settings.strand == "both" and (self.tokenizer == "protein" or not self.is_network):
+            problems.append("'strand' is both, but it reads both strands already")
+        if not self.is_network and (settings.max_tokens or settings.precision in ("bf16", "fp16")):
+            problems.append("'max_tokens' and 'precision' do not apply to it")
+        if problems:
+            raise ReadvecError(f"for model {self.name}, setting " + ", and setting ".join(problems))
+
+    def provenance(self) -> dict[str, Any]:
+        names = ("name", "revision", "weights_sha256", "family", "licence", "width", "layers", "context")
+        return {name: getattr(self, name) for name in (*names, "tokenizer", "window_bases")}
+
+    def save(self, path: Path) -> None:
+        write_json(path, asdict(self))
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        return cls(**read_json(path))

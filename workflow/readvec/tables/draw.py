@@ -1,0 +1,36 @@
+"""A uniform draw of a table's rows with their bases, which cluster learning and the report work from."""
+
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from readvec.files import atomic
+from readvec.tables.format import table_writer
+
+DRAW_ROWS = 10_000
+DRAW_BASES = 2_000  # enough for BLAST; the rest of a longer read is left out
+
+
+class Draw:
+    """Is shown a table piece by piece. Its rows are saved shuffled, so any first n are a uniform draw too."""
+
+    def __init__(self, schema: pa.Schema, table_rows: int) -> None:
+        self._schema = schema.append(pa.field("sequence", pa.large_string()))
+        self._wanted = np.random.default_rng(0).choice(table_rows, min(table_rows, DRAW_ROWS), replace=False)
+        self._in_table_order = np.sort(self._wanted)
+        self._pieces = [self._schema.empty_table()]
+        self._seen = 0
+
+    def offer(self, rows: pa.Table, sequences: pa.ChunkedArray) -> None:
+        first, last = np.searchsorted(self._in_table_order, [self._seen, self._seen + len(rows)])
+        here = self._in_table_order[first:last] - self._seen
+        bases = pc.utf8_slice_codeunits(sequences.take(here), 0, DRAW_BASES)
+        self._pieces.append(rows.take(here).append_column("sequence", bases))
+        self._seen += len(rows)
+
+    def save(self, path: Path) -> None:
+        shuffled = pa.concat_tables(self._pieces).take(np.searchsorted(self._in_table_order, self._wanted))
+        with atomic(path) as partial, table_writer(partial, self._schema) as writer:
+            writer.write_table(shuffled)

@@ -1,0 +1,49 @@
+from collections.abc import Iterator
+from os import PathLike
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from readvec.tables.format import embedding_matrix, read_provenance
+
+if TYPE_CHECKING:
+    import pandas as pd
+
+
+class Table:
+    """A Parquet file of vectors that readvec wrote: per read, per sample or per cluster."""
+
+    def __init__(self, path: str | PathLike[str]) -> None:
+        self.path = Path(path)
+        self.provenance = read_provenance(self.path)
+        # Without these two options, pyarrow holds on to all that it has read.
+        self._file = pq.ParquetFile(
+            self.path, page_checksum_verification=True, pre_buffer=False, buffer_size=1 << 20
+        )
+        vector = self._file.schema_arrow.field("embedding").type
+        self.width: int = vector.list_size
+        self.dtype = np.dtype(vector.value_type.to_pandas_dtype())
+
+    def __len__(self) -> int:
+        return self._file.metadata.num_rows
+
+    def read(self) -> tuple["pd.DataFrame", np.ndarray]:
+        """Every column but the vectors, and the vectors as an (n, width) array."""
+        vectors = np.empty((len(self), self.width), self.dtype)
+        done = 0
+        for batch in self.arrow_batches(columns=["embedding"]):
+            vectors[done : done + len(batch)] = embedding_matrix(batch["embedding"])
+            done += len(batch)
+        ids = self._file.read([name for name in self._file.schema_arrow.names if name != "embedding"])
+        return ids.to_pandas(), vectors
+
+    def batches(self, rows: int = 8192) -> Iterator[tuple["pd.DataFrame", np.ndarray]]:
+        """Like `read`, at most `rows` rows at a time."""
+        for batch in self.arrow_batches(rows):
+            yield batch.drop_columns("embedding").to_pandas(), embedding_matrix(batch["embedding"])
+
+    def arrow_batches(self, rows: int = 8192, columns: list[str] | None = None) -> Iterator[pa.RecordBatch]:
+        return self._file.iter_batches(rows, columns=columns, use_threads=False)

@@ -1,0 +1,122 @@
+$schema: "https://json-schema.org/draft/2020-12/schema"
+description: The settings of a readvec run.
+type: object
+additionalProperties: false
+properties:
+  samples:
+    description: The sample sheet. Paths in it are relative to the sheet.
+    type: string
+    default: config/samples.tsv
+  outdir:
+    description: The folder for everything that a run writes.
+    type: string
+    default: results
+  model:
+    description: A Hugging Face hub id, a local folder, or `kmer`.
+    type: string
+    default: InstaDeepAI/nucleotide-transformer-v2-50m-multi-species
+  revision:
+    description: A branch, tag or commit on the hub. The commit that it resolves to is kept for the run.
+    type: [string, "null"]
+    default: null
+  unit:
+    description: >-
+      What a row is. `read`: a read, pooled over windows if it is longer than the context.
+      `window`: one window of a read. `joined`: one window of the sample's reads, concatenated.
+    enum: [read, window, joined]
+    default: read
+  layer:
+    description: Index into the hidden states, as in transformers. 0 is the embedding layer.
+    type: integer
+    default: -1
+  pooling:
+    description: >-
+      `mean` or `max` over all tokens, special ones included; `cls`, the first token (encoders);
+      `last`, the last token (decoders).
+    enum: [mean, cls, max, last]
+    default: mean
+  strand:
+    description: "`forward`, or `both` to average a read with its reverse complement."
+    enum: [forward, both]
+    default: forward
+  max_tokens:
+    description: The model's context, special tokens included, where its config misstates it.
+    type: [integer, "null"]
+    minimum: 8
+    default: null
+  precision:
+    description: >-
+      The arithmetic: `fp32`, `bf16`, `fp16`, or `auto` for the fastest that passes the job's own check.
+    enum: [auto, fp32, bf16, fp16]
+    default: auto
+  output_dtype:
+    description: The type of the stored vectors, `float16` or `float32`.
+    enum: [float16, float32]
+    default: float16
+  device:
+    description: >-
+      `auto`, `cuda` or `cpu`. A job that was granted GPUs and cannot use them fails, unless this is `cpu`.
+    enum: [auto, cuda, cpu]
+    default: auto
+  gpus:
+    description: >-
+      GPUs per node and embed job. `auto` takes all that are visible on a workstation,
+      and goes by the sample's size on a cluster.
+    anyOf: [{ const: auto }, { type: integer, minimum: 0 }]
+    default: auto
+  max_gpus:
+    description: "The most GPUs per node that `gpus: auto` asks a cluster for."
+    type: integer
+    minimum: 1
+    default: 4
+  nodes:
+    description: Slurm nodes per embed job.
+    type: integer
+    minimum: 1
+    default: 1
+  ranks:
+    description: Processes per node and embed job. `auto` is one per GPU or, with none, one.
+    anyOf: [{ const: auto }, { type: integer, minimum: 1 }]
+    default: auto
+  chunk_bases:
+    description: Bases per chunk. Ranks share out chunks, and an interrupted job keeps its finished ones.
+    type: integer
+    minimum: 1
+    maximum: 200000000
+    default: 4000000
+  max_reads:
+    description: Subsample each sample to this many reads. A pair counts once.
+    type: [integer, "null"]
+    minimum: 1
+    default: null
+  seed:
+    description: Seeds the subsampling and the read clusters.
+    type: integer
+    minimum: 0
+    maximum: 4294967295
+    default: 0
+  min_length:
+    description: Shorter reads are dropped and counted.
+    type: integer
+    minimum: 0
+    default: 1
+  max_n_fraction:
+    description: Reads with a larger share of N are dropped and counted.
+    type: number
+    minimum: 0
+    maximum: 1
+    default: 1.0
+  clusters:
+    description: How many read clusters to learn.
+    type: integer
+    minimum: 1
+    maximum: 4096
+    default: 64
+  centroids:
+    description: The `centroids.parquet` of an earlier run, to use in place of learning clusters.
+    type: [string, "null"]
+    default: null
+  keep_embeddings:
+    description: "`false` deletes each per-read table once the sample-level results have been made from it."
+    type: boolean
+    default: true
