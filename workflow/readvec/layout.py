@@ -24,6 +24,10 @@ class Layout:
         """Names the model and settings, so that one choice's intermediates never serve another."""
         return digest([source_identity(self.settings), self.settings.shaping_a_table()])
 
+    def result_key(self, reads_stamp: str) -> str:
+        """Names all that a sample's table was made from."""
+        return digest([self.key, reads_stamp])
+
     @property
     def model(self) -> Path:
         return self.root / "model" / f"{self.key}.json"
@@ -31,6 +35,10 @@ class Layout:
     @property
     def pinned_revisions(self) -> Path:
         return self.root / "model" / "revisions.json"
+
+    @property
+    def compiled_kernels(self) -> Path:
+        return self.root / "model" / "compiled"
 
     @property
     def work(self) -> Path:
@@ -54,8 +62,29 @@ class Layout:
     def summary(self, sample: str) -> Path:
         return self.root / "cohort" / "summaries" / f"{sample}.json"
 
-    def cohort(self, name: str) -> Path:
-        return self.root / "cohort" / name
+    @property
+    def centroids(self) -> Path:
+        return self.root / "cohort" / "centroids.parquet"
+
+    @property
+    def sample_embeddings(self) -> Path:
+        return self.root / "cohort" / "sample_embeddings.parquet"
+
+    @property
+    def cluster_counts(self) -> Path:
+        return self.root / "cohort" / "cluster_counts.tsv"
+
+    @property
+    def distances(self) -> Path:
+        return self.root / "cohort" / "distances.tsv"
+
+    @property
+    def cluster_examples(self) -> Path:
+        return self.root / "cohort" / "cluster_examples.fasta"
+
+    @property
+    def multiqc(self) -> Path:
+        return self.root / "cohort" / "readvec_mqc.json"
 
     @property
     def report(self) -> Path:

@@ -9,13 +9,14 @@ from typing import Any, Literal
 
 import yaml
 
+from readvec import BUNDLE
 from readvec.errors import ReadvecError
-
-# Links to the workflow, profiles and config of a checkout; copies of them in a wheel.
-BUNDLE = Path(__file__).parent / "bundle"
 
 # Snakemake passes paths and wildcards to cluster jobs through a shell, with these left unquoted.
 SHELL_ACTIVE = frozenset('$`"\\{}')
+
+# Those that apply to a model on its own, without files of reads.
+MODEL_SETTINGS = ("revision", "layer", "pooling", "strand", "max_tokens", "precision", "output_dtype", "device")
 
 _WORDS = {"": None, "none": None, "null": None, "true": True, "false": False}
 
@@ -84,6 +85,11 @@ def parse_settings(given: Mapping[str, Any]) -> Settings:
     if problems := problems + _conflicts(settings):
         raise ReadvecError("\n".join(problems))
     return settings
+
+
+def settings_among(options: Mapping[str, Any]) -> Settings:
+    """From a command's options, of which some are settings."""
+    return parse_settings({name: value for name, value in options.items() if name in schema()})
 
 
 def _readings(value: Any) -> list[Any]:

@@ -6,6 +6,7 @@ from pathlib import Path
 from typing import Self
 
 from readvec import __version__
+from readvec.engine.parts import part_path
 from readvec.files import digest, read_json, write_json
 from readvec.models.info import ModelInfo
 from readvec.reads.manifest import Manifest
@@ -30,6 +31,10 @@ class Job:
         reads = [[file["sha256"] for file in self.manifest.inputs], self.manifest.chunk_rows]
         fingerprint = digest([reads, self.model.weights_sha256, self.settings.shaping_a_table(), __version__])
         return self.chunks / f"parts-{fingerprint}"
+
+    @property
+    def is_done(self) -> bool:
+        return all(part_path(self.parts, index).exists() for index in range(len(self.manifest.chunk_rows)))
 
     @property
     def ranks_per_node(self) -> int:

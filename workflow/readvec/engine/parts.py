@@ -1,6 +1,8 @@
 """A part holds the vectors of one chunk. It is named for the chunk, so any rank can make or keep it."""
 
 import json
+from collections.abc import Sequence
+from contextlib import suppress
 from dataclasses import asdict, dataclass
 from pathlib import Path
 
@@ -11,22 +13,30 @@ import pyarrow.parquet as pq
 from readvec.files import atomic
 
 KEY_COLUMNS = ["read_index", "mate", "length"]
+_DAMAGE = (OSError, pa.ArrowException, ValueError, KeyError, TypeError)
+
+
+@dataclass(frozen=True)
+class Method:
+    """How vectors were computed."""
+
+    device: str = "cpu"
+    precision: str = "fp32"
+    kernels: str = "plain"
+    drift: float = 0.0
+    stepped_down: Sequence[str] = ()
+    peak_gpu_bytes: int = 0
 
 
 @dataclass(frozen=True)
 class Work:
-    """Who made a part, how, and at what cost."""
+    """Who made a part, at what cost, and how."""
 
     rank: int
-    device: str
-    precision: str
-    kernels: str
-    drift: float
-    stepped_down: list[str]
-    sequences: int  # distinct ones, which is what the model saw
     seconds: float
     waiting_seconds: float  # of those, spent waiting for reads
-    peak_gpu_bytes: int
+    method: Method
+    sequences: int  # distinct ones, which is what the model saw
 
 
 @dataclass(frozen=True)
@@ -60,14 +70,23 @@ def write_part(folder: Path, index: int, part: Part) -> None:
 
 def read_part(folder: Path, index: int) -> Part | None:
     """The finished part of a chunk, or None if it is missing or damaged."""
-    try:
-        file = pq.ParquetFile(part_path(folder, index), page_checksum_verification=True)
-        table = file.read(use_threads=False)
-        metadata = table.schema.metadata
-        if int(metadata[b"chunk"]) != index:
-            return None
+    with suppress(*_DAMAGE):
+        table = pq.ParquetFile(part_path(folder, index), page_checksum_verification=True).read(use_threads=False)
         values = table["vector"].combine_chunks().buffers()[1]
-        vectors = np.frombuffer(values, metadata[b"dtype"].decode()).reshape(len(table), -1)
-        return Part(table.select(KEY_COLUMNS), vectors, Work(**json.loads(metadata[b"work"])))
-    except (OSError, pa.ArrowException, ValueError, KeyError, TypeError):
-        return None
+        vectors = np.frombuffer(values, table.schema.metadata[b"dtype"].decode()).reshape(len(table), -1)
+        return Part(table.select(KEY_COLUMNS), vectors, _work(table.schema, index))
+    return None
+
+
+def read_work(folder: Path, index: int) -> Work | None:
+    """From a part's footer alone."""
+    with suppress(*_DAMAGE):
+        return _work(pq.read_schema(part_path(folder, index)), index)
+    return None
+
+
+def _work(schema: pa.Schema, index: int) -> Work:
+    if int(schema.metadata[b"chunk"]) != index:
+        raise ValueError("another chunk's part")
+    work = json.loads(schema.metadata[b"work"])
+    return Work(**work | {"method": Method(**work["method"])})

@@ -31,13 +31,23 @@ class ModelInfo:
     def is_network(self) -> bool:
         return self.family != KMER
 
+    @property
+    def licence_notice(self) -> str | None:
+        if "-nc" not in (self.licence or ""):
+            return None
+        licence = str(self.licence).upper().replace("CC-", "CC ").replace("-4.0", " 4.0")
+        return f"The weights of {self.name} are for non-commercial use only ({licence})."
+
     def depth(self, layer: int) -> int:
         """How many layers it takes to reach hidden state `layer`."""
         return layer % (self.layers + 1)
 
-    def flops(self, tokens: float, layer: int = -1) -> float:
-        """For one sequence: two per weight and token, and attention's two products."""
-        return self.depth(layer) * tokens * (2 * self.layer_weights + 4 * min(tokens, self.context) * self.width)
+    def flops(self, settings: Settings, sequences: float, bases: float) -> float:
+        """Two for each weight and token, and attention's two products, for sequences of equal length."""
+        tokens = bases / self.bases_per_token + sequences
+        attended = min(tokens / max(sequences, 1), self.context)
+        strands = 2 if settings.strand == "both" else 1
+        return strands * self.depth(settings.layer) * tokens * (2 * self.layer_weights + 4 * attended * self.width)
 
     def check(self, settings: Settings) -> None:
         """Refuse settings that mean nothing for this model."""

@@ -1,7 +1,6 @@
 """Telling a hub id from a folder from `kmer`, and which of a checkpoint's files matter."""
 
 import re
-from collections.abc import Collection
 from pathlib import Path
 
 from readvec.errors import ReadvecError
@@ -11,7 +10,7 @@ from readvec.settings import Settings
 KMER = "kmer"
 
 _HUB_ID = re.compile(r"\w[\w.-]*(/\w[\w.-]*)?", re.ASCII)
-_DESCRIPTIONS = (
+DESCRIPTIONS = (
     "config.json",
     "vocab.txt",
     "vocab.json",
@@ -22,7 +21,11 @@ _DESCRIPTIONS = (
     "special_tokens_map.json",
     "added_tokens.json",
 )
-_WEIGHTS = (r"model(-\d+-of-\d+)?\.safetensors", r"pytorch_model(-\d+-of-\d+)?\.bin")
+# In order of preference: a checkpoint may hold the same weights in both forms.
+WEIGHT_PATTERNS = (
+    ("model.safetensors", "model-*-of-*.safetensors", "model.safetensors.index.json"),
+    ("pytorch_model.bin", "pytorch_model-*-of-*.bin", "pytorch_model.bin.index.json"),
+)
 
 
 def local_folder(model: str) -> Path | None:
@@ -36,22 +39,16 @@ def local_folder(model: str) -> Path | None:
     return None
 
 
-def weight_files(names: Collection[str]) -> list[str]:
-    """One copy of the weights: safetensors where a checkpoint has both kinds."""
-    for pattern in _WEIGHTS:
-        if found := sorted(name for name in names if re.fullmatch(pattern, name)):
+def weight_files(folder: Path) -> list[Path]:
+    for whole, shards, _ in WEIGHT_PATTERNS:
+        if found := list(folder.glob(whole)) or sorted(folder.glob(shards)):
             return found
     return []
 
 
-def needed_files(names: Collection[str]) -> list[str]:
-    weights = weight_files(names)
-    indexes = {re.sub(r"-\d+-of-\d+", "", name) + ".index.json" for name in weights}
-    return [name for name in (*_DESCRIPTIONS, *indexes) if name in names] + weights
-
-
 def checkpoint_files(folder: Path) -> list[Path]:
-    return [folder / name for name in needed_files({path.name for path in folder.glob("*") if path.exists()})]
+    """The files that decide what a checkpoint computes."""
+    return [path for path in [*(folder / name for name in DESCRIPTIONS), *weight_files(folder)] if path.is_file()]
 
 
 def source_identity(settings: Settings) -> str:

@@ -30,7 +30,7 @@ class Manifest:
     reads_dropped: dict[str, int]  # reason -> count
     bases_in: int
     bases_embedded: int
-    read_lengths: list[list[int]]  # [length, count] of the embedded reads, long lengths rounded
+    read_lengths: dict[str, int]  # of the embedded reads: length, rounded above 1,000 -> count
 
     @property
     def rows(self) -> int:

@@ -1,6 +1,8 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from readvec.files import digest, stamp
+
 
 @dataclass(frozen=True)
 class Lane:
@@ -24,3 +26,7 @@ class Sample:
     @property
     def files(self) -> list[Path]:
         return [file for lane in self.lanes for file in lane.files]
+
+    def stamp(self) -> str:
+        """Changes with the reads and with how they pair up, but not with the name or the metadata."""
+        return digest([[stamp(lane.files), lane.interleaved] for lane in self.lanes])

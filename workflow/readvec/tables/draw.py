@@ -6,8 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from readvec.files import atomic
-from readvec.tables.format import table_writer
+from readvec.tables.format import Provenance, write_table
 
 DRAW_ROWS = 10_000
 DRAW_BASES = 2_000  # enough for BLAST; the rest of a longer read is left out
@@ -30,7 +29,6 @@ class Draw:
         self._pieces.append(rows.take(here).append_column("sequence", bases))
         self._seen += len(rows)
 
-    def save(self, path: Path) -> None:
+    def save(self, path: Path, provenance: Provenance) -> None:
         shuffled = pa.concat_tables(self._pieces).take(np.searchsorted(self._in_table_order, self._wanted))
-        with atomic(path) as partial, table_writer(partial, self._schema) as writer:
-            writer.write_table(shuffled)
+        write_table(path, shuffled, provenance)

@@ -9,13 +9,21 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from readvec.errors import ReadvecError
+from readvec.files import atomic
+from readvec.models.info import ModelInfo
+from readvec.settings import Settings
 
 FORMAT_VERSION = 1
 Provenance = dict[str, Any]
 
 
+def vector_provenance(model: ModelInfo, settings: Settings) -> Provenance:
+    """The part that every kind of file carries."""
+    return {"format_version": FORMAT_VERSION, "model": model.provenance(), "settings": settings.shaping_a_table()}
+
+
 def with_provenance(schema: pa.Schema, provenance: Provenance) -> pa.Schema:
-    return schema.with_metadata({"readvec": json.dumps(provenance | {"format_version": FORMAT_VERSION})})
+    return schema.with_metadata({"readvec": json.dumps(provenance)})
 
 
 def read_provenance(path: Path) -> Provenance:
@@ -57,7 +65,14 @@ def embedding_column(vectors: np.ndarray) -> pa.FixedSizeListArray:
 def embedding_matrix(column: pa.Array | pa.ChunkedArray) -> np.ndarray:
     if isinstance(column, pa.ChunkedArray):
         column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
-    return column.flatten().to_numpy().reshape(len(column), column.type.list_size)
+    width = column.type.list_size
+    # A null vector, which is a sample without reads, comes out as NaN.
+    return column.values.slice(column.offset * width, len(column) * width).to_numpy(zero_copy_only=False).reshape(-1, width)
+
+
+def write_table(path: Path, table: pa.Table, provenance: Provenance) -> None:
+    with atomic(path) as partial, table_writer(partial, with_provenance(table.schema, provenance)) as writer:
+        writer.write_table(table)
 
 
 def table_writer(path: Path, schema: pa.Schema) -> pq.ParquetWriter:

@@ -32,13 +32,16 @@ class Table:
 
     def read(self) -> tuple["pd.DataFrame", np.ndarray]:
         """Every column but the vectors, and the vectors as an (n, width) array."""
+        ids = self._file.read([name for name in self._file.schema_arrow.names if name != "embedding"])
+        return ids.to_pandas(), self.vectors()
+
+    def vectors(self) -> np.ndarray:
         vectors = np.empty((len(self), self.width), self.dtype)
         done = 0
         for batch in self.arrow_batches(columns=["embedding"]):
             vectors[done : done + len(batch)] = embedding_matrix(batch["embedding"])
             done += len(batch)
-        ids = self._file.read([name for name in self._file.schema_arrow.names if name != "embedding"])
-        return ids.to_pandas(), vectors
+        return vectors
 
     def batches(self, rows: int = 8192) -> Iterator[tuple["pd.DataFrame", np.ndarray]]:
         """Like `read`, at most `rows` rows at a time."""
@@ -46,4 +49,4 @@ class Table:
             yield batch.drop_columns("embedding").to_pandas(), embedding_matrix(batch["embedding"])
 
     def arrow_batches(self, rows: int = 8192, columns: list[str] | None = None) -> Iterator[pa.RecordBatch]:
-        return self._file.iter_batches(rows, columns=columns, use_threads=False)
+        return self._file.iter_batches(rows, columns=columns, use_threads=False) if len(self) else iter(())

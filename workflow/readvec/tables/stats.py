@@ -8,16 +8,14 @@ from typing import Any
 from readvec import __version__
 from readvec.engine.job import Job
 from readvec.engine.parts import Work
-from readvec.tables.format import FORMAT_VERSION, Provenance
+from readvec.tables.format import Provenance, vector_provenance
 
 
 def provenance_of(job: Job, works: list[Work]) -> Provenance:
     libraries = ("torch", "transformers", "tokenizers", "numpy", "pyarrow")
     return {
-        "format_version": FORMAT_VERSION,
+        **vector_provenance(job.model, job.settings),
         "sample": job.manifest.sample,
-        "model": job.model.provenance(),
-        "settings": job.settings.shaping_a_table(),
         "precision": _all_of(works, "precision"),
         "inputs": job.manifest.inputs,
         "software": {"readvec": __version__, "python": platform.python_version()}
@@ -45,16 +43,15 @@ def stats_of(job: Job, works: list[Work], provenance: Provenance) -> dict[str, A
         "reads_per_second": round(manifest.reads_embedded / seconds, 1) if works else None,
         "gpu_seconds": round(busy, 3) if job.on_gpus else 0,
         "waiting_share": round(sum(work.waiting_seconds for work in works) / busy, 4) if works else None,
-        "peak_gpu_bytes": max((work.peak_gpu_bytes for work in works), default=0),
+        "peak_gpu_bytes": max((work.method.peak_gpu_bytes for work in works), default=0),
         "precision": provenance["precision"],
         "kernels": _all_of(works, "kernels"),
-        "drift": max((work.drift for work in works), default=None),
-        "stepped_down": sorted({reason for work in works for reason in work.stepped_down}),
+        "drift": max((work.method.drift for work in works), default=None),
+        "stepped_down": sorted({reason for work in works for reason in work.method.stepped_down}),
         "read_lengths": manifest.read_lengths,
-        "stamp": manifest.stamp,
         "provenance": provenance,
     }
 
 
 def _all_of(works: list[Work], field: str) -> str | None:
-    return " + ".join(sorted({getattr(work, field) for work in works})) or None
+    return " + ".join(sorted({getattr(work.method, field) for work in works})) or None

@@ -1,0 +1,32 @@
+# The exact versions that readvec is tested with. `--sdm conda` builds this environment,
+# and `make install` takes its pins from here.
+channels:
+  - conda-forge
+dependencies:
+  - python=3.11
+  - pip
+  - pip:
+      - biopython==1.89
+      - charset-normalizer==3.5.3
+      - dnaio==1.2.4
+      - filelock==4.7.0
+      - huggingface_hub==2.9.0
+      - jinja2==3.1.6
+      - jsonschema==4.26.0
+      - numpy==2.4.6
+      - openpyxl==3.1.5
+      - pandas==3.1.2
+      - plotly==7.3.0
+      - pyarrow==27.0.0
+      - pyyaml==6.0.5
+      - safetensors==0.8.0
+      - scikit-learn==1.9.1
+      - scipy==1.17.1
+      - snakemake==9.27.2
+      - snakemake-executor-plugin-slurm==2.8.0
+      - snakemake-executor-plugin-slurm-jobstep==0.6.1
+      - tokenizers==0.23.3
+      - torch==2.13.0
+      - tqdm==4.70.2
+      - transformers==5.27.1
+      - xopen==2.1.0

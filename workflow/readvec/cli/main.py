@@ -1,0 +1,86 @@
+"""The arguments of every command. Each command's module is imported only when it runs."""
+
+import argparse
+import importlib
+import logging
+import sys
+from collections.abc import Iterable
+from pathlib import Path
+
+from readvec import __version__
+from readvec.errors import ReadvecError
+from readvec.settings import MODEL_SETTINGS, schema
+
+_EMBED_SETTINGS = (
+    *("model", "unit", *MODEL_SETTINGS),
+    *("gpus", "ranks", "chunk_bases", "max_reads", "seed", "min_length", "max_n_fraction"),
+)
+
+
+def main() -> None:
+    parser = _parser()
+    if sys.argv[1:2] == ["run"]:  # all that follows is Snakemake's, --help too
+        arguments = argparse.Namespace(command="run", snakemake=sys.argv[2:])
+    else:
+        arguments = parser.parse_args()
+    _log_to_stderr(timed=arguments.command == "step")
+    try:
+        importlib.import_module(f"readvec.cli.{arguments.command.replace('-', '_')}").main(arguments)
+    except (ReadvecError, OSError) as error:
+        sys.exit(f"error: {error}")
+    except KeyboardInterrupt:
+        sys.exit(130)
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(prog="readvec", description="Turn a sequencing run into embedding tables.")
+    parser.add_argument("--version", action="version", version=f"readvec {__version__}")
+    commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
+
+    def command(name: str, purpose: str) -> argparse.ArgumentParser:
+        return commands.add_parser(name, help=purpose, description=purpose)
+
+    init = command("init", "write a project folder for a folder of reads")
+    init.add_argument("project", type=Path, metavar="DIR")
+    init.add_argument("--reads", type=Path, required=True, metavar="FOLDER", help="as the facility delivered it")
+    init.add_argument("--sample-sheet", type=Path, metavar="CSV", help="an Illumina SampleSheet.csv")
+
+    plan = command("plan", "estimate a run's reads, time and disk")
+    plan.add_argument("--configfile", type=Path, nargs="+", default=[], metavar="FILE", help="as for Snakemake")
+    plan.add_argument("--config", nargs="+", default=[], metavar="KEY=VALUE", help="as for Snakemake")
+    plan.add_argument("--gpu-tflops", type=float, metavar="N", help="what one of the cluster's GPUs sustains")
+
+    command("run", "run the workflow; all arguments go to Snakemake")
+
+    embed = command("embed", "embed one file, or a pair of mate files, on all local GPUs")
+    embed.add_argument("reads", type=Path, help="FASTQ, FASTA or unaligned BAM")
+    embed.add_argument("mates", type=Path, nargs="?", help="the second mates of those reads")
+    embed.add_argument("-o", "--output", type=Path, required=True, metavar="PARQUET")
+    embed.add_argument("--interleaved", action="store_true", help="the file holds both mates")
+    _add_settings(embed, _EMBED_SETTINGS)
+
+    check = command("check-model", "show what a model is, and its drift and speed on this machine")
+    check.add_argument("model", metavar="MODEL", help=schema()["model"]["description"])
+    _add_settings(check, MODEL_SETTINGS)
+
+    step = commands.add_parser("step")  # for the rules; without help, it is not listed
+    step.add_argument("--settings")
+    step.add_argument("name")
+    step.add_argument("operands", nargs="*")
+    return parser
+
+
+def _add_settings(parser: argparse.ArgumentParser, names: Iterable[str]) -> None:
+    for name in names:
+        rule = schema()[name]
+        default = "" if rule["default"] is None else f" Default: {rule['default']}"
+        parser.add_argument(f"--{name.replace('_', '-')}", default=argparse.SUPPRESS, help=rule["description"] + default)
+
+
+def _log_to_stderr(timed: bool) -> None:
+    handler = logging.StreamHandler()
+    handler.setFormatter(logging.Formatter("%(asctime)s %(message)s" if timed else "%(message)s", "%F %T"))
+    logger = logging.getLogger("readvec")
+    logger.addHandler(handler)
+    logger.setLevel(logging.INFO)
+    logger.propagate = False

@@ -1,0 +1,102 @@
+"""`readvec plan`: what a run will cost, before anything is submitted."""
+
+import argparse
+import random
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+import yaml
+
+from readvec.engine.embedder import Embedder, make_embedder
+from readvec.engine.timing import timed_run
+from readvec.errors import ReadvecError
+from readvec.estimate import HEAD_BYTES, Estimate, estimate
+from readvec.models.fetch import fetch_model
+from readvec.run import Run
+from readvec.sizing import GPU_FLOPS, Sizing
+
+# What is left of a table's vectors after compression. Most k-mer counts are 0, 1 or 2.
+_COMPRESSED_SHARE = {"network": 0.88, "kmer": 0.36}
+
+
+def main(arguments: argparse.Namespace) -> None:
+    run = Run.from_config(_config(arguments), Path())
+    settings = run.settings
+    model = run.fetched_model or fetch_model(settings)
+    estimates = {name: estimate(sample, settings) for name, sample in run.samples.items()}
+    embedder = make_embedder(model, replace(settings, device="cpu" if settings.device == "cpu" else "auto"))
+    work_per_second = _measure(embedder, list(estimates.values()))
+    gpu_flops = arguments.gpu_tflops * 1e12 if arguments.gpu_tflops else GPU_FLOPS
+
+    rows = {}
+    for name, found in estimates.items():
+        sizing = Sizing(settings, model, found.size)
+        table_mb = sizing.table_mb * _COMPRESSED_SHARE["network" if model.is_network else "kmer"]
+        rows[name] = {
+            "reads in": found.reads_in,
+            "to embed": found.size.reads,
+            "GPUs": sizing.gpus(attempt=1, on_cluster=True) * settings.nodes,
+            "GPU time": sizing.flops * found.distinct_share / gpu_flops,
+            "time here": _work(embedder, sizing.rows, found.size.bases) * found.distinct_share / work_per_second,
+            "table": table_mb,
+            "peak disk": sizing.chunks_mb + sizing.table_mb + table_mb,
+        }
+    _print_table(pd.DataFrame.from_dict(rows, orient="index"))
+    method = embedder.method
+    print(
+        f"\nAssumptions\n"
+        f"  reads      scaled up from the first {HEAD_BYTES >> 20} MiB of each file; repeats in a chunk cost nothing\n"
+        f"  GPUs       what each sample's job would ask a cluster for\n"
+        f"  GPU time   summed over GPUs that each sustain {gpu_flops / 1e12:g} TFLOP/s; --gpu-tflops sets this\n"
+        f"  time here  timed just now on these reads: one {method.device}, {method.precision}\n"
+        f"  times      cover the embedding alone, not queueing, start-up, chunking or merging\n"
+        f"  peak disk  a sample's table with its intermediates; the total is for all samples at once"
+    )
+
+
+def _config(arguments: argparse.Namespace) -> dict[str, Any]:
+    config: dict[str, Any] = {}
+    default = Path("config/config.yaml")
+    for path in [default] * default.exists() + arguments.configfile:
+        try:
+            config |= yaml.safe_load(path.read_bytes()) or {}
+        except (yaml.YAMLError, TypeError, ValueError) as error:
+            raise ReadvecError(f"{path} is not a YAML mapping of settings: {error}") from error
+    return config | dict(entry.partition("=")[::2] for entry in arguments.config)
+
+
+def _work(embedder: Embedder, sequences: float, bases: float) -> float:
+    return embedder.info.flops(embedder.settings, sequences, bases) or bases
+
+
+def _measure(embedder: Embedder, estimates: list[Estimate]) -> float:
+    """Work per second, on rows like the run's own."""
+    window = embedder.info.window_bases
+    reads = [read for found in estimates for read in found.examples]
+    random.Random(0).shuffle(reads)
+    if embedder.settings.unit == "joined":
+        joined = "".join(reads)
+        reads = [joined[start : start + window] for start in range(0, len(joined), window)]
+    if not any(reads):
+        return 1.0
+    timed, seconds = timed_run(embedder, [read[: 2 * window] for read in reads], seconds=1.5)
+    return _work(embedder, len(timed), sum(map(len, timed))) / seconds
+
+
+def _print_table(table: pd.DataFrame) -> None:
+    table = pd.concat([table, table.sum().to_frame("all samples").T])
+    forms = dict.fromkeys(table, "{:,.0f}".format)
+    forms |= dict.fromkeys(["GPU time", "time here"], _duration) | dict.fromkeys(["table", "peak disk"], _space)
+    print(table.to_string(formatters=forms, col_space=11))
+
+
+def _duration(seconds: float) -> str:
+    if seconds < 100:
+        return f"{seconds:.1f} s"
+    return f"{seconds / 60:.1f} min" if seconds < 6000 else f"{seconds / 3600:,.1f} h"
+
+
+def _space(megabytes: float) -> str:
+    return f"{megabytes:.1f} MB" if megabytes < 1000 else f"{megabytes / 1000:,.1f} GB"

@@ -1,0 +1,129 @@
+"""What the rules call: `readvec step --settings JSON NAME [SAMPLE ...]`. Each imports only what it needs."""
+
+import argparse
+import json
+import os
+import shutil
+import sys
+from collections.abc import Callable
+from pathlib import Path
+
+from readvec.engine.job import Job
+from readvec.engine.meeting import Meeting
+from readvec.errors import ReadvecError
+from readvec.files import atomic, write_json
+from readvec.layout import Layout
+from readvec.models.info import ModelInfo
+from readvec.samples.sample import Sample
+from readvec.samples.sheet import read_sheet
+from readvec.settings import Settings
+
+
+def main(arguments: argparse.Namespace) -> None:
+    if arguments.name in ("node", "rank"):
+        _take_part(arguments.name, Meeting(Path(*arguments.operands)))
+    else:
+        STEPS[arguments.name](Layout(Settings(**json.loads(arguments.settings))), *arguments.operands)
+
+
+def fetch_model(layout: Layout) -> None:
+    from readvec.cohort.centroids import check_centroids
+    from readvec.models import fetch
+
+    model = fetch.fetch_model(layout.settings, layout.pinned_revisions)
+    check_centroids(layout.settings, model)
+    model.save(layout.model)
+
+
+def chunk_reads(layout: Layout, name: str) -> None:
+    from readvec.reads.chunking import chunk_sample
+
+    sample = {sample.name: sample for sample in _samples(layout)}[name]
+    chunk_sample(sample, layout.chunks(name), layout.settings, ModelInfo.load(layout.model).window_bases)
+
+
+def embed(layout: Layout, name: str, gpus: str, threads: str) -> None:
+    from readvec.engine.launch import run_job
+
+    job = Job(layout.chunks(name), ModelInfo.load(layout.model), layout.settings, int(gpus), int(threads))
+    if job.on_gpus:  # a CPU's kernels are built for the very processor, so they stay in each node's own cache
+        os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", str(layout.compiled_kernels.absolute()))
+    run_job(job)
+    job.save(layout.embedded(name))
+
+
+def merge(layout: Layout, name: str) -> None:
+    from readvec.tables.merge import merge_parts
+
+    job = Job.load(layout.embedded(name))
+    stats = merge_parts(job, layout.table(name), layout.draw(name))
+    write_json(layout.stats(name), stats | {"key": layout.result_key(job.manifest.stamp)})
+
+
+def centroids(layout: Layout) -> None:
+    from readvec.cohort.centroids import learn_centroids
+
+    if given := layout.settings.centroids:
+        with atomic(layout.centroids) as partial:
+            shutil.copyfile(given, partial)
+    else:
+        draws = [layout.draw(name) for name in sorted(sample.name for sample in _samples(layout))]
+        learn_centroids(draws, layout.centroids, ModelInfo.load(layout.model), layout.settings)
+
+
+def summarise(layout: Layout, name: str) -> None:
+    from readvec.cohort import summary
+    from readvec.cohort.centroids import Centroids
+
+    summary.summarise(layout.table(name), Centroids(layout.centroids)).save(layout.summary(name))
+
+
+def cohort(layout: Layout) -> None:
+    from readvec.cohort.cohort import Cohort
+    from readvec.cohort.examples import write_examples
+
+    samples = Cohort(layout, _samples(layout))
+    samples.write_tables()
+    write_examples(samples)
+
+
+def report(layout: Layout) -> None:
+    from readvec.cohort.cohort import Cohort
+    from readvec.report.analysis import sample_table
+    from readvec.report.multiqc import write_multiqc
+    from readvec.report.page import write_report
+
+    samples = Cohort(layout, _samples(layout))
+    table = sample_table(samples)
+    write_multiqc(table, layout.multiqc)
+    write_report(samples, table, ModelInfo.load(layout.model))
+
+
+STEPS: dict[str, Callable[..., None]] = {
+    step.__name__: step for step in (fetch_model, chunk_reads, embed, merge, centroids, summarise, cohort, report)
+}
+
+
+def _samples(layout: Layout) -> list[Sample]:
+    return read_sheet(Path(layout.settings.samples), check_files=False)
+
+
+def _take_part(role: str, meeting: Meeting) -> None:
+    """As a node or a rank of an embed job. Failures go to the launcher, whose message ends the log."""
+    try:
+        if role == "node":
+            from readvec.engine.launch import step_command
+            from readvec.engine.node import run_node
+
+            run_node(meeting, step_command("rank", meeting.folder))
+        else:
+            from readvec.engine.rank import run_rank
+
+            run_rank(meeting)
+    except (ReadvecError, OSError) as error:
+        if not meeting.report_failure(str(error)):
+            raise
+        sys.exit(1)
+    except Exception as error:
+        meeting.report_failure(f"{type(error).__name__}: {error}")
+        raise

@@ -1,0 +1,35 @@
+"""A few typical reads of each cluster, as FASTA."""
+
+from collections import defaultdict
+from urllib.parse import quote
+
+import numpy as np
+
+from readvec.cohort.centroids import LEARNING_ROWS
+from readvec.cohort.cohort import Cohort
+from readvec.files import atomic
+from readvec.tables.format import embedding_matrix
+
+EXAMPLES_PER_CLUSTER = 5
+
+
+def write_examples(cohort: Cohort) -> None:
+    """The distinct reads of the draw that lie nearest to each centre."""
+    centroids = cohort.centroids
+    candidates = []
+    for sample, batch in cohort.draw(LEARNING_ROWS):
+        vectors = embedding_matrix(batch["embedding"])
+        clusters = centroids.nearest(vectors)
+        distances = np.linalg.norm(vectors - centroids.centres[clusters], axis=1)
+        reads = (batch[name].to_pylist() for name in ("read_id", "mate", "sequence"))
+        candidates += zip(clusters.tolist(), distances.tolist(), [sample] * len(batch), *reads, strict=True)
+
+    chosen: dict[int, dict[str, str]] = defaultdict(dict)
+    for cluster, _, sample, read_id, mate, sequence in sorted(candidates):
+        if sequence and len(chosen[cluster]) < EXAMPLES_PER_CLUSTER:
+            # BLAST wants its headers in ASCII.
+            chosen[cluster].setdefault(sequence, f"sample={quote(sample)} read={quote(read_id, ':/#=@|')} mate={mate}")
+    with atomic(cohort.layout.cluster_examples) as partial, partial.open("w") as fasta:
+        for cluster, examples in chosen.items():
+            for number, (sequence, origin) in enumerate(examples.items(), start=1):
+                fasta.write(f">{centroids.names[cluster]}.{number} {origin}\n{sequence}\n")

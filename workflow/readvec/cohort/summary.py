@@ -1,0 +1,43 @@
+"""One pass over a sample's table, which leaves all that the cohort needs of it."""
+
+from dataclasses import asdict, dataclass
+from pathlib import Path
+from typing import Self
+
+import numpy as np
+
+from readvec.cohort.centroids import Centroids, open_matching
+from readvec.files import read_json, write_json
+from readvec.reads.tickets import tickets
+from readvec.tables.format import embedding_matrix
+from readvec.threads import ahead
+
+
+@dataclass(frozen=True)
+class Summary:
+    centroids: str  # the checksum of their file
+    mean: list[float] | None  # None without reads
+    half_counts: list[list[int]]  # rows in each cluster, for two random halves that keep mates together
+
+    @property
+    def counts(self) -> np.ndarray:
+        return np.array(self.half_counts, np.int64).sum(axis=0)
+
+    def save(self, path: Path) -> None:
+        write_json(path, asdict(self))
+
+    @classmethod
+    def load(cls, path: Path) -> Self:
+        return cls(**read_json(path))
+
+
+def summarise(path: Path, centroids: Centroids) -> Summary:
+    table = open_matching(path, centroids.provenance)
+    total = np.zeros(table.width, np.float64)
+    half_counts = np.zeros((2, len(centroids.names)), np.int64)
+    for batch in ahead(table.arrow_batches(2048, ["read_index", "embedding"])):
+        vectors = embedding_matrix(batch["embedding"]).astype(np.float32, copy=False)
+        total += vectors.sum(axis=0, dtype=np.float64)
+        halves = tickets(batch["read_index"].to_numpy(), seed=0) & 1
+        np.add.at(half_counts, (halves, centroids.nearest(vectors)), 1)
+    return Summary(centroids.checksum, (total / len(table)).tolist() if len(table) else None, half_counts.tolist())

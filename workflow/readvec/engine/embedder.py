@@ -1,0 +1,124 @@
+"""Sequences in, vectors out: what the workflow, the command line and Python all run."""
+
+import time
+from abc import ABC, abstractmethod
+from collections import deque
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from itertools import pairwise
+from typing import Any, TypeVar
+
+import numpy as np
+import pyarrow as pa
+
+from readvec.engine.parts import Method
+from readvec.errors import ReadvecError
+from readvec.models.info import ModelInfo
+from readvec.models.kmer_frequencies import kmer_frequencies
+from readvec.reads.bases import MIN_ROW_COST, NotABase, normalise, offsets_of
+from readvec.settings import Settings
+from readvec.threads import ahead
+
+Tag = TypeVar("Tag")
+Advance = Callable[[float], None]
+
+
+@dataclass(frozen=True)
+class Computed:
+    vectors: np.ndarray
+    sequences: int
+    method: Method
+
+
+class Embedder(ABC):
+    """A loaded model, with the settings that shape its vectors."""
+
+    computes_in_background = False
+
+    def __init__(self, info: ModelInfo, settings: Settings) -> None:
+        self.info = info
+        self.settings = settings
+
+    @property
+    def width(self) -> int:
+        return self.info.width
+
+    @property
+    def method(self) -> Method:
+        """How vectors are being computed. It is settled by the first call."""
+        return Method()
+
+    def embed(self, sequences: Iterable[str]) -> np.ndarray:
+        """An (n, width) array, with a row for each sequence. Long ones are pooled over windows."""
+        if isinstance(sequences, str):
+            raise TypeError("embed takes a list of sequences, not one string")
+        texts = [text.decode() if isinstance(text, bytes) else text for text in sequences]
+        lengths = np.fromiter(map(len, texts), np.int64, len(texts))
+        costs = offsets_of(np.maximum(lengths, MIN_ROW_COST))
+        starts = np.unique(costs[:-1] // self.settings.chunk_bases, return_index=True)[1].tolist()
+        # All are checked before any is embedded, so that a bad one costs no time.
+        chunks = [(start, _normalised(texts, start, stop)) for start, stop in pairwise([*starts, len(texts)])]
+        self.expect(len(texts), int(lengths.sum()))
+        vectors = np.empty((len(texts), self.width), self.settings.output_dtype)
+        for start, computed, _ in self.stream(chunks):
+            vectors[start : start + len(computed.vectors)] = computed.vectors
+        return vectors
+
+    def stream(
+        self, chunks: Iterable[tuple[Tag, pa.LargeStringArray]], advance: Advance = lambda rows: None
+    ) -> Iterator[tuple[Tag, Computed, float]]:
+        """Each chunk's tag, its vectors, and the seconds for which the model waited for it.
+
+        The next chunk is read and tokenized meanwhile. A GPU is given it before this one's vectors are awaited.
+        """
+        started: deque[tuple[Tag, Callable[[], Computed], float]] = deque()
+        idle_since = time.perf_counter()
+        for tag, prepared in ahead((tag, self._prepare(sequences)) for tag, sequences in chunks):
+            waited = time.perf_counter() - idle_since
+            started.append((tag, self._start(prepared, advance), waited))
+            if len(started) > self.computes_in_background:
+                tag, result, waited = started.popleft()
+                yield tag, result(), waited
+            idle_since = time.perf_counter()
+        for tag, result, waited in started:
+            yield tag, result(), waited
+
+    @abstractmethod
+    def expect(self, sequences: int, bases: int) -> None:
+        """Get ready for this much more work."""
+
+    @abstractmethod
+    def _prepare(self, sequences: pa.LargeStringArray) -> Any:
+        """Runs in a thread of its own."""
+
+    @abstractmethod
+    def _start(self, prepared: Any, advance: Advance) -> Callable[[], Computed]:
+        """Returns the function that waits for the result."""
+
+
+class KmerEmbedder(Embedder):
+    def expect(self, sequences: int, bases: int) -> None:
+        """Counting has no faster path to set up."""
+
+    def _prepare(self, sequences: pa.LargeStringArray) -> np.ndarray:
+        return kmer_frequencies(sequences)
+
+    def _start(self, prepared: np.ndarray, advance: Advance) -> Callable[[], Computed]:
+        advance(len(prepared))
+        return lambda: Computed(prepared.astype(self.settings.output_dtype, copy=False), len(prepared), self.method)
+
+
+def make_embedder(info: ModelInfo, settings: Settings) -> Embedder:
+    """For one process, on the first GPU if there is one."""
+    if not info.is_network:
+        return KmerEmbedder(info, settings)
+    from readvec.engine.network_embedder import NetworkEmbedder, choose_device  # `kmer` does without torch
+
+    return NetworkEmbedder(info, settings, choose_device(settings.device))
+
+
+def _normalised(texts: list[str], start: int, stop: int) -> pa.LargeStringArray:
+    try:
+        return normalise(texts[start:stop])
+    except NotABase as error:
+        raise ReadvecError(f"in the sequence at index {start + error.index}, {error}") from error

@@ -1,0 +1,63 @@
+"""The folder through which one attempt's launcher and ranks talk. Files need no port, so jobs never collide."""
+
+import time
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+
+from readvec.engine.embedder import Advance
+from readvec.engine.job import Job
+from readvec.files import read_json, write_json
+
+
+@dataclass(frozen=True)
+class Meeting:
+    folder: Path
+
+    @property
+    def rendezvous(self) -> Path:
+        return self.folder / "rendezvous"
+
+    @property
+    def store(self) -> Path:
+        return self.folder / "store"
+
+    def announce(self, job: Job, chunks: list[int]) -> None:
+        job.save(self.folder / "job.json")
+        write_json(self.folder / "chunks.json", chunks)
+
+    def job(self) -> Job:
+        return Job.load(self.folder / "job.json")
+
+    def chunks(self) -> list[int]:
+        return read_json(self.folder / "chunks.json")
+
+    def progress_of(self, rank: int) -> Advance:
+        done, reported = 0.0, 0.0
+
+        def advance(rows: float) -> None:
+            nonlocal done, reported
+            done += rows
+            if time.monotonic() - reported > 0.5:
+                reported = time.monotonic()
+                (draft := self.folder / f"draft-{rank}").write_text(str(done))
+                draft.replace(self.folder / f"progress-{rank}")
+
+        return advance
+
+    def rows_done(self) -> float | None:
+        """None until a rank has begun, or when a network file system has caught one mid-report."""
+        with suppress(OSError, ValueError):
+            if reports := [float(path.read_text()) for path in self.folder.glob("progress-*")]:
+                return sum(reports)
+        return None
+
+    def report_failure(self, message: str) -> bool:
+        """The first is the cause, and those that follow its effects. False if the launcher cannot be told."""
+        with suppress(OSError), (self.folder / "failure").open("x") as file:
+            file.write(message)
+        return bool(self.failure())
+
+    def failure(self) -> str | None:
+        path = self.folder / "failure"
+        return path.read_text() if path.exists() else None

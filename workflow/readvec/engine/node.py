@@ -1,0 +1,32 @@
+"""torchrun for one node of an embed job."""
+
+import logging
+
+from torch.distributed import run as torchrun
+from torch.distributed.elastic.multiprocessing.errors import ChildFailedError
+
+from readvec.engine.meeting import Meeting
+from readvec.errors import ReadvecError
+
+
+def run_node(meeting: Meeting, rank_command: list[str]) -> None:
+    job = meeting.job()
+    logging.getLogger("torch.distributed.elastic").setLevel(logging.CRITICAL)
+    options = {
+        "nnodes": job.settings.nodes,
+        "nproc-per-node": job.ranks_per_node,
+        "rdzv-backend": "c10d",
+        "rdzv-endpoint": meeting.rendezvous,
+        # The default store would listen on every interface, for anyone.
+        "rdzv-conf": "store_type=file,is_host=1",
+        "local-addr": "127.0.0.1",
+        "log-dir": meeting.folder / "torchrun",
+    }
+    try:
+        torchrun.main([*(f"--{name}={value}" for name, value in options.items()), "--no-python", *rank_command])
+    except ChildFailedError as error:
+        rank, failure = error.get_first_failure()
+        if failure.exitcode > 0:
+            raise ReadvecError(f"rank {rank} failed with exit code {failure.exitcode}") from error
+        hint = ", perhaps for want of memory" if failure.signal_name() == "SIGKILL" else ""
+        raise ReadvecError(f"rank {rank} was killed by {failure.signal_name()}{hint}") from error

@@ -1,0 +1,19 @@
+"""A quick measure of a model's speed on this machine."""
+
+import time
+from collections.abc import Sequence
+
+from readvec.engine.embedder import Embedder
+
+
+def timed_run(embedder: Embedder, sequences: Sequence[str], seconds: float) -> tuple[Sequence[str], float]:
+    """Embed more and more of the sequences until a run lasts `seconds`: those of the last run, and its time."""
+    embedder.embed(sequences[:1])  # the first call sets up the arithmetic
+    count = 2
+    while True:
+        start = time.perf_counter()
+        embedder.embed(sequences[:count])
+        taken = time.perf_counter() - start
+        if taken >= seconds or count >= len(sequences):
+            return sequences[:count], taken
+        count = max(count + 1, int(count * min(8, 1.3 * seconds / taken)))

@@ -1,0 +1,111 @@
+"""The fetch_model step: from the `model` setting to checked files on this machine."""
+
+import hashlib
+import logging
+import re
+from pathlib import Path
+
+from readvec.errors import ReadvecError
+from readvec.files import read_json, write_json
+from readvec.models.info import ModelInfo
+from readvec.models.kmer_frequencies import KMER_INFO
+from readvec.models.source import (
+    DESCRIPTIONS,
+    KMER,
+    WEIGHT_PATTERNS,
+    checkpoint_files,
+    local_folder,
+    source_identity,
+    weight_files,
+)
+from readvec.settings import Settings
+
+# Tokens vary in length, and this leaves room for a window with shorter ones than most.
+_SUBWORD_WINDOW_SHARE = 0.95
+
+log = logging.getLogger(__name__)
+
+
+def fetch_model(settings: Settings, pins: Path | None = None) -> ModelInfo:
+    """`pins` is a file that keeps each hub model at the commit that it first resolved to."""
+    if settings.model == KMER:
+        info = KMER_INFO
+    elif folder := local_folder(settings.model):
+        info = _describe(settings, folder, None)
+    else:
+        pinned = read_json(pins) if pins and pins.exists() else {}
+        source = source_identity(settings)
+        folder = _download(settings.model, pinned.get(source, settings.revision))
+        info = _describe(settings, folder, revision=folder.name)
+        if pins:
+            write_json(pins, pinned | {source: info.revision})
+    info.check(settings)
+    if info.licence_notice:
+        log.warning(info.licence_notice)
+    return info
+
+
+def _download(name: str, revision: str | None) -> Path:
+    from huggingface_hub import snapshot_download  # slow to import
+    from huggingface_hub.errors import RepositoryNotFoundError, RevisionNotFoundError
+
+    try:
+        for weights in WEIGHT_PATTERNS:
+            patterns = [*DESCRIPTIONS, "README.md", *weights]
+            folder = Path(snapshot_download(name, revision=revision, allow_patterns=patterns))
+            if weight_files(folder):
+                break
+    except Exception as error:  # the hub client lets its HTTP library's errors through
+        if isinstance(error, RevisionNotFoundError):
+            why = f"it has no revision {revision}"
+        elif isinstance(error, RepositoryNotFoundError):
+            why = "there is no such folder, and no such model on the hub, or it needs a login (hf auth login)"
+        else:
+            why = str(error.__cause__ or error).strip().splitlines()[0] or type(error).__name__
+        raise ReadvecError(
+            f"cannot download the model {name}: {why}\n"
+            f"To use a copy, run `hf download {name} --local-dir FOLDER` where the hub is in reach, and set model=FOLDER."
+        ) from error
+    return folder
+
+
+def _describe(settings: Settings, folder: Path, revision: str | None) -> ModelInfo:
+    from readvec.models.families import load_checkpoint  # `kmer` does without torch
+
+    model = load_checkpoint(folder)
+    tokenizer, context = model.tokenizer, settings.max_tokens or model.context
+    if context is None:
+        raise ReadvecError(f"{settings.model} does not state its context; set max_tokens")
+    if model.context_is_fixed and model.context and context > model.context:
+        raise ReadvecError(f"setting 'max_tokens' is {context}, but {settings.model} has {model.context} positions")
+    share = _SUBWORD_WINDOW_SHARE if tokenizer.kind == "subword" else 1
+    return ModelInfo(
+        name=settings.model,
+        folder=str(folder),
+        revision=revision,
+        weights_sha256=_sha256(checkpoint_files(folder)),
+        family=model.family,
+        licence=_licence_on_card(folder) or model.licence,
+        tokenizer=tokenizer.kind,
+        decoder=model.decoder,
+        width=model.width,
+        layers=model.layers,
+        context=context,
+        window_bases=int((context - len(tokenizer.prefix + tokenizer.suffix)) * tokenizer.bases_per_token * share),
+        bases_per_token=tokenizer.bases_per_token,
+        layer_weights=sum(p.numel() for p in model.network.blocks[0].parameters() if p.ndim > 1),
+    )
+
+
+def _sha256(files: list[Path]) -> str:
+    combined = hashlib.sha256()
+    for path in files:
+        with path.open("rb") as file:
+            combined.update(hashlib.file_digest(file, "sha256").digest())
+    return combined.hexdigest()
+
+
+def _licence_on_card(folder: Path) -> str | None:
+    card = folder / "README.md"
+    found = card.is_file() and re.search(r"^license: *([\w.-]+)", card.read_text("utf-8", "replace"), re.MULTILINE)
+    return found[1] if found else None

@@ -1,0 +1,1 @@
+"""From normalised sequences to token ids, a chunk at a time."""

@@ -1,0 +1,45 @@
+"""Any tokenizer of the `tokenizers` library, such as DNABERT-2's byte-pair encoding."""
+
+from itertools import chain
+
+import numpy as np
+import pyarrow as pa
+import tokenizers
+
+from readvec.errors import ReadvecError
+from readvec.models.tokenizers.base import Tokens
+from readvec.reads.bases import flat, from_flat, offsets_of, random_sequences, window_bounds
+
+# The library takes some hundred bytes for each base of a sequence, so a chromosome goes in pieces.
+_PIECE_BASES = 1 << 20
+_CALL_BASES = 1 << 22
+
+
+class SubwordTokenizer:
+    kind = "subword"
+
+    def __init__(self, backend: tokenizers.Tokenizer, unknown_id: int | None) -> None:
+        backend.no_truncation()
+        backend.no_padding()
+        self._backend = backend
+
+        (dna,) = random_sequences([20_000])
+        encoded = backend.encode(dna)
+        first = encoded.special_tokens_mask.index(0)
+        last = len(encoded) - encoded.special_tokens_mask[::-1].index(0)
+        if unknown_id in encoded.ids[first:last]:
+            raise ReadvecError("the model's tokenizer turns plain DNA into unknown tokens, so it cannot read reads")
+        self.prefix, self.suffix = encoded.ids[:first], encoded.ids[last:]
+        self.bases_per_token = round(len(dna) / (last - first), 2)
+
+    def __call__(self, sequences: pa.LargeStringArray) -> Tokens:
+        letters, offsets = flat(sequences)
+        bounds, pieces_each = window_bounds(offsets, _PIECE_BASES)
+        pieces = from_flat(letters, bounds)
+        calls = np.unique(bounds[:-1] // _CALL_BASES, return_index=True)[1].tolist()
+        ids, lengths = [np.empty(0, np.int32)], []
+        for first, last in zip(calls, [*calls[1:], len(pieces)], strict=False):
+            encodings = self._backend.encode_batch_fast(pieces[first:last].to_pylist(), add_special_tokens=False)
+            lengths += map(len, encodings)
+            ids.append(np.fromiter(chain.from_iterable(encoding.ids for encoding in encodings), np.int32))
+        return Tokens(np.concatenate(ids), offsets_of(np.array(lengths, np.int64))[offsets_of(pieces_each)])

@@ -1,0 +1,73 @@
+"""The alphabet, and sequences as one flat array of bytes."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import pyarrow as pa
+
+# In bases, towards a chunk's size. However short a read, its vector takes as much room as any other.
+MIN_ROW_COST = 64
+
+_MEANINGS = dict(zip("ACGTU", "ACGTT", strict=True)) | dict.fromkeys("NRYSWKMBDHV", "N")
+_NORMALISED = bytes(ord(_MEANINGS.get(chr(byte).upper(), "\0")) if byte < 128 else 0 for byte in range(256))
+_COMPLEMENT = bytes.maketrans(b"ACGT", b"TGCA")
+
+
+class NotABase(ValueError):
+    def __init__(self, index: int, position: int, character: str) -> None:
+        super().__init__(f"{character!r} at position {position + 1} is not a base")
+        self.index = index
+
+
+def normalise(sequences: Sequence[str]) -> pa.LargeStringArray:
+    """Upper case, with T for U and N for the other IUPAC codes. Anything else raises NotABase."""
+    offsets = offsets_of(np.fromiter(map(len, sequences), np.int64, len(sequences)))
+    letters = "".join(sequences).encode("ascii", "replace").translate(_NORMALISED)
+    if (bad := letters.find(0)) >= 0:
+        index = int(np.searchsorted(offsets, bad, side="right")) - 1
+        position = bad - int(offsets[index])
+        raise NotABase(index, position, sequences[index][position])
+    return from_flat(letters, offsets)
+
+
+def offsets_of(lengths: np.ndarray) -> np.ndarray:
+    """Where each of consecutive stretches starts, and where the last one ends."""
+    offsets = np.zeros(len(lengths) + 1, np.int64)
+    np.cumsum(lengths, out=offsets[1:])
+    return offsets
+
+
+def ramps(lengths: np.ndarray) -> np.ndarray:
+    """0, 1, ... up to each length in turn: [2, 3] gives [0, 1, 0, 1, 2]."""
+    offsets = offsets_of(lengths)
+    return np.arange(offsets[-1]) - np.repeat(offsets[:-1], lengths)
+
+
+def flat(sequences: pa.LargeStringArray) -> tuple[np.ndarray, np.ndarray]:
+    """All the letters, not copied, and each sequence's offset in them."""
+    _, offset_bytes, letters = sequences.buffers()
+    offsets = np.frombuffer(offset_bytes, np.int64, len(sequences) + 1, sequences.offset * 8)
+    return np.frombuffer(letters, np.uint8)[offsets[0] : offsets[-1]], offsets - offsets[0]
+
+
+def from_flat(letters: bytes | np.ndarray, offsets: np.ndarray) -> pa.LargeStringArray:
+    return pa.LargeStringArray.from_buffers(len(offsets) - 1, pa.py_buffer(offsets), pa.py_buffer(letters))
+
+
+def reverse_complement(sequences: pa.LargeStringArray) -> pa.LargeStringArray:
+    letters, offsets = flat(sequences)
+    last_first = from_flat(letters.tobytes().translate(_COMPLEMENT)[::-1], offsets[-1] - offsets[::-1])
+    return last_first.take(np.arange(len(sequences))[::-1])
+
+
+def window_bounds(offsets: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarray]:
+    """Cut each stretch into windows of `size` and a rest: the windows' offsets, and how many each has."""
+    counts = np.maximum(1, -(-np.diff(offsets) // size))
+    return np.append(np.repeat(offsets[:-1], counts) + ramps(counts) * size, offsets[-1]), counts
+
+
+def random_sequences(lengths: Sequence[int] | np.ndarray, seed: int = 0) -> list[str]:
+    """The same on every machine and NumPy release, which RandomState promises."""
+    offsets = offsets_of(np.asarray(lengths))
+    digits = np.random.RandomState(seed).randint(4, size=offsets[-1], dtype=np.uint8)
+    return from_flat(np.frombuffer(b"ACGT", np.uint8)[digits], offsets).to_pylist()

@@ -1,0 +1,125 @@
+"""The records of one FASTQ, FASTA or unaligned BAM file, in batches of ids and normalised sequences."""
+
+import io
+import logging
+from collections.abc import Callable, Generator, Iterator
+from contextlib import closing, suppress
+from itertools import islice
+from operator import attrgetter
+from pathlib import Path
+from typing import Any
+
+import dnaio
+import pyarrow as pa
+
+from readvec.errors import ReadvecError
+from readvec.reads.bases import MIN_ROW_COST, NotABase, normalise
+from readvec.reads.stream import Damaged, Stream
+
+MAX_RECORD_BASES = 300_000_000  # human chromosome 1 has 249 million
+BATCH_BASES = 1 << 21
+
+Parser = Callable[[io.BufferedReader], Iterator[tuple[str, str]]]
+_REFUSALS = (dnaio.FileFormatError, dnaio.UnknownFileFormat, ValueError)
+log = logging.getLogger(__name__)
+
+
+class ReadsFile:
+    def __init__(self, path: Path) -> None:
+        self.path = path
+        self.records = 0  # handed out so far
+        self._parsed = 0
+        self._sha256 = ""
+
+    def describe(self) -> dict[str, Any]:
+        """Valid once the batches have run out."""
+        return {"path": str(self.path), "bytes": self.path.stat().st_size, "sha256": self._sha256}
+
+    def batches(self) -> Generator[pa.Table, None, None]:
+        """Tables of `read_id` and `sequence`. Damage may only show after the last one."""
+        try:
+            try:
+                yield from self._batches(_parse_strictly)
+            except _REFUSALS:
+                # dnaio refuses some ordinary files. Biopython is slower, and has the last word.
+                yield from self._batches(_parse_leniently)
+        except (Damaged, EOFError, ValueError) as error:
+            raise self._error(self._parsed, str(error)) from error
+        except OverflowError as error:
+            raise self._error(self._parsed, f"the record is longer than {MAX_RECORD_BASES:,} bases") from error
+        except NotImplementedError as error:
+            raise self._error(self._parsed, "this BAM is aligned or paired; convert it with samtools fastq") from error
+        if self.records == 0:
+            log.warning("%s holds no reads%s", self.path, "" if self.path.stat().st_size else "; it may be a failed copy")
+
+    def _batches(self, parse: Parser) -> Iterator[pa.Table]:
+        ids: list[str] = []
+        sequences: list[str] = []
+        bases = 0
+        with closing(Stream(self.path, _allowance())) as stream:
+            try:
+                records = parse(io.BufferedReader(stream))
+                for _ in islice(records, self.records):  # handed out before another parser gave up
+                    stream.renew_allowance()
+                for read_id, sequence in records:
+                    ids.append(read_id)
+                    sequences.append(sequence)
+                    bases += len(sequence) + MIN_ROW_COST
+                    if bases >= BATCH_BASES:
+                        stream.renew_allowance()
+                        yield self._batch(ids, sequences)
+                        ids, sequences, bases = [], [], 0
+            finally:
+                self._parsed = self.records + len(ids)
+            self._sha256 = stream.sha256
+        if ids:
+            yield self._batch(ids, sequences)
+
+    def _batch(self, ids: list[str], sequences: list[str]) -> pa.Table:
+        if len(sequences[-1]) > MAX_RECORD_BASES:  # so long a record always ends its batch
+            raise self._error(self.records + len(ids) - 1, f"the record is longer than {MAX_RECORD_BASES:,} bases")
+        try:
+            normalised = normalise(sequences)
+        except NotABase as error:
+            raise self._error(self.records + error.index, f"in read {ids[error.index]}, {error}") from error
+        self.records += len(ids)
+        return pa.table({"read_id": pa.array(ids, pa.string()), "sequence": normalised})
+
+    def _error(self, records_before: int, problem: str) -> ReadvecError:
+        return ReadvecError(f"{self.path}, record {records_before + 1:,}: {problem}")
+
+
+def first_sequences(path: Path, limit: int) -> list[str]:
+    """Those in the file's first `limit` bytes, unchecked: enough to estimate what the rest holds."""
+    attempts: list[list[str]] = []
+    for parse in (_parse_strictly, _parse_leniently):
+        attempts.append([])
+        with closing(Stream(path, _allowance(), limit)) as stream, suppress(*_REFUSALS, NotImplementedError):
+            with suppress(Damaged, EOFError):
+                attempts[-1].extend(sequence for _, sequence in parse(io.BufferedReader(stream)))
+            break
+    return max(attempts, key=len)
+
+
+def _allowance() -> int:
+    """A FASTQ record is its bases, as many qualities and perhaps line breaks. A batch comes before it."""
+    return int(2.1 * MAX_RECORD_BASES) + (64 << 20)
+
+
+def _parse_strictly(stream: io.BufferedReader) -> Iterator[tuple[str, str]]:
+    return map(attrgetter("id", "sequence"), dnaio.open(stream))
+
+
+def _parse_leniently(stream: io.BufferedReader) -> Iterator[tuple[str, str]]:
+    """Wrapped lines, blank lines, a byte order mark, and headers that are not ASCII."""
+    from Bio.SeqIO.FastaIO import SimpleFastaParser  # slow to import
+    from Bio.SeqIO.QualityIO import FastqGeneralIterator
+
+    start = stream.peek(1)
+    content = start.removeprefix(b"\xef\xbb\xbf").lstrip()
+    stream.read(len(start) - len(content))
+    if content[:1] not in (b"@", b">", b""):
+        raise ValueError(f"this is not FASTQ, FASTA or unaligned BAM; it starts with {content[:20]!r}")
+    text = io.TextIOWrapper(stream, "utf-8", errors="replace")
+    for title, sequence, *_ in (SimpleFastaParser if content[:1] == b">" else FastqGeneralIterator)(text):
+        yield title.partition(" ")[0].partition("\t")[0], sequence

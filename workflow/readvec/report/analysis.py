@@ -1,0 +1,76 @@
+"""The figures that the report works out for itself."""
+
+from collections import Counter
+
+import numpy as np
+import pandas as pd
+from scipy.cluster.hierarchy import leaves_list, linkage
+from scipy.spatial.distance import squareform
+
+from readvec.cohort.cohort import Cohort, bray_curtis
+from readvec.tables.format import embedding_matrix
+
+MAP_READS = 4000
+
+
+def sample_table(cohort: Cohort) -> pd.DataFrame:
+    """A row per sample: its stats, and how far it lies from itself and from its nearest neighbour."""
+    table = pd.DataFrame(cohort.stats, cohort.names)
+    table["empty"] = table["rows"] == 0
+    halves = [np.array(summary.half_counts) for summary in cohort.summaries]
+    table["half_distance"] = [bray_curtis(half)[0, 1] if half.sum(axis=1).all() else np.nan for half in halves]
+    between = distances_with_reads(cohort)
+    others = between.mask(np.eye(len(between), dtype=bool))
+    table["nearest_distance"] = others.min(axis=1)
+    return table
+
+
+def distances_with_reads(cohort: Cohort) -> pd.DataFrame:
+    has_reads = cohort.counts.sum(axis=1) > 0
+    return pd.DataFrame(cohort.distances, cohort.names, cohort.names).loc[has_reads, has_reads]
+
+
+def principal_axes(products: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """The first two eigenvectors of a symmetric matrix, their eigenvalues, and those as shares."""
+    values, vectors = np.linalg.eigh(np.pad(products, (0, max(0, 2 - len(products)))))
+    values = values.clip(min=0)
+    return vectors[: len(products), :-3:-1], values[:-3:-1], values[:-3:-1] / (values.sum() or 1)
+
+
+def ordination(distances: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray]:
+    """Principal coordinates, and the share of the variation that each holds."""
+    squared = distances.to_numpy() ** 2
+    centred = squared - squared.mean(axis=0) - squared.mean(axis=1, keepdims=True) + squared.mean()
+    axes, values, shares = principal_axes(-centred / 2)
+    return pd.DataFrame(axes * np.sqrt(values), distances.index, ["x", "y"]), shares
+
+
+def read_map(cohort: Cohort) -> tuple[pd.DataFrame, np.ndarray]:
+    """A draw of reads on its first two principal components, with each read's sample and cluster."""
+    draw = cohort.draw(MAP_READS)
+    vectors = np.concatenate([embedding_matrix(batch["embedding"]) for _, batch in draw]).astype(np.float32)
+    centred = vectors - vectors.mean(axis=0)
+    axes, _, shares = principal_axes(centred.T @ centred)
+    points = pd.DataFrame(centred @ axes, [name for name, batch in draw for _ in range(len(batch))], ["x", "y"])
+    return points.assign(cluster=cohort.centroids.nearest(vectors)), shares
+
+
+def similar_together(distances: pd.DataFrame) -> pd.DataFrame:
+    if len(distances) < 3:
+        return distances
+    order = leaves_list(linkage(squareform(distances.to_numpy()), "average"))
+    return distances.iloc[order, order]
+
+
+def hints(table: pd.DataFrame) -> dict[str, list[str]]:
+    """What deserves a second look -> the samples concerned."""
+    found = {"No reads were embedded": table["empty"]}
+    nearest = table["nearest_distance"]
+    if nearest.count() >= 5:  # Tukey's far fence, and twice the usual so that a tight cohort flags nothing
+        low, middle, high = nearest.quantile([0.25, 0.5, 0.75])
+        found["Far from every other sample"] = nearest > max(high + 3 * (high - low), 2 * middle)
+    if precisions := Counter(table["precision"].dropna()):
+        usual = precisions.most_common(1)[0][0]
+        found[f"Computed at another precision than the usual {usual}"] = ~table["empty"] & (table["precision"] != usual)
+    found["A faster arithmetic was tried and rejected; the stats file says why"] = table["stepped_down"].map(bool)
+    return {hint: list(table.index[flagged]) for hint, flagged in found.items() if flagged.any()}

@@ -1,0 +1,74 @@
+"""report.html: one file that needs no network."""
+
+import json
+from pathlib import Path
+from typing import Any
+
+import jinja2
+import numpy as np
+import pandas as pd
+import plotly.graph_objects as go
+from plotly.offline import get_plotlyjs
+
+from readvec.cohort.cohort import Cohort
+from readvec.files import atomic
+from readvec.models.info import ModelInfo
+from readvec.report import analysis, figures
+
+
+def write_report(cohort: Cohort, table: pd.DataFrame, model: ModelInfo) -> None:
+    templates = jinja2.Environment(
+        loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=jinja2.StrictUndefined
+    )
+    templates.filters["figure"] = lambda value, form: "" if pd.isna(value) else format(value, form)
+    page = templates.get_template("page.html.j2").render(
+        model=model,
+        settings=cohort.layout.settings,
+        software=cohort.stats[0]["provenance"]["software"],
+        learned_from=cohort.centroids.provenance["learned_from"],
+        clusters=len(cohort.centroids.names),
+        samples=table.to_dict("records"),
+        totals=table[["reads_in", "reads_embedded", "bases_embedded", "gpu_seconds"]].sum(),
+        precisions=sorted(set(table["precision"].dropna())),
+        hints=analysis.hints(table),
+        plots={name: [[title, _as_data(plot)] for title, plot in choices] for name, choices in _plots(cohort, table).items()},
+        plotly=get_plotlyjs(),
+    )
+    with atomic(cohort.layout.report) as partial:
+        partial.write_text(page, "utf-8")
+
+
+def _plots(cohort: Cohort, table: pd.DataFrame) -> dict[str, list[tuple[str, go.Figure]]]:
+    """For each place on the page, the plots that the reader can choose from."""
+    plots = {"fates": [("", figures.read_fates(table))]}
+    table = table[~table["empty"]]
+    if table.empty:
+        return plots
+    # Columns that sort the samples into groups come first, so that the opening view shows one.
+    metadata = cohort.metadata.loc[table.index]
+    titles = sorted(metadata, key=lambda title: not 1 < metadata[title].nunique() < len(metadata))
+    colourings = [(title, metadata[title]) for title in titles] + [("sample", table.index.to_series())]
+
+    reads, shares = analysis.read_map(cohort)
+    read_colourings = [(title, values[reads.index]) for title, values in colourings[:3]]
+    read_colourings.append(("cluster", "cluster_" + reads["cluster"].astype(str)))
+    plots["reads"] = [(title, figures.coloured_points(reads, values, _axes("PC", shares), 4)) for title, values in read_colourings]
+    plots["lengths"] = [("", figures.read_lengths(table))]
+    plots["depth"] = [("", figures.depth(table))]
+    if len(table) > 1:
+        distances = analysis.distances_with_reads(cohort)
+        samples, shares = analysis.ordination(distances)
+        size = 14 if len(table) <= 40 else 8
+        plots["ordination"] = [
+            (title, figures.coloured_points(samples, values, _axes("PCo", shares), size)) for title, values in colourings
+        ]
+        plots["distances"] = [("", figures.distance_map(analysis.similar_together(distances)))]
+    return plots
+
+
+def _axes(name: str, shares: np.ndarray) -> list[str]:
+    return [f"{name} {number} ({share:.0%})" for number, share in enumerate(shares, start=1)]
+
+
+def _as_data(plot: go.Figure) -> dict[str, Any]:
+    return json.loads(plot.to_json())

@@ -1,0 +1,98 @@
+import functools
+import json
+import sys
+import time
+from dataclasses import asdict
+
+from snakemake.settings.types import DeploymentMethod
+
+# A clone's own package comes before an installed one. A workflow loaded by URL has only the installed one.
+sys.path.insert(0, PACKAGE_PARENT)
+
+from readvec.engine.gpus import visible_gpus
+from readvec.engine.launch import PACKAGE
+from readvec.errors import ReadvecError
+from readvec.logs import failures_since
+from readvec.run import Run
+from readvec.settings import SHELL_ACTIVE
+from readvec.sizing import cohort_request
+from readvec.slurm import Site, granted_gpus
+
+STARTED = time.time()
+ENVIRONMENT = "../../envs/readvec.yaml"
+
+try:
+    run = Run.from_config(config, HOME, check=workflow.is_main_process)
+    site = Site.from_resources(workflow.resource_settings.default_resources)
+except ReadvecError as error:
+    raise WorkflowError(str(error)) from None
+settings, layout = run.settings, run.layout
+
+
+wildcard_constraints:
+    sample="[^/]+",
+
+
+def step(wildcards, threads):
+    """The start of every command. Snakemake reruns nothing for a parameter that takes `threads`."""
+    in_conda = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
+    python = "python" if in_conda else sys.executable
+    return [python, str(PACKAGE), "step", "--settings", json.dumps(asdict(settings))]
+
+
+@functools.cache
+def force_stale_outputs():
+    if workflow.is_main_process:
+        workflow.dag.forcefiles.update(map(str, run.stale_outputs()))
+
+
+def fetched_model(wildcards):
+    """Every job descends from this input. Fetching the same model again makes nothing stale."""
+    force_stale_outputs()
+    return ancient(layout.model)
+
+
+def read_files(wildcards):
+    """A path that a cluster's shell would expand is left undeclared; the step finds it in the sheet."""
+    files = map(str, run.samples[wildcards.sample].files)
+    return [ancient(file) for file in files if SHELL_ACTIVE.isdisjoint(file) and file.isprintable()]
+
+
+def on_cluster():
+    return workflow.non_local_exec or workflow.remote_exec or (workflow.dryrun and site.is_described)
+
+
+def request(job, wildcards, attempt):
+    if job == "cohort":
+        return cohort_request(run.model, len(run.samples), attempt)
+    sizing = run.sizing(wildcards.sample)
+    if job == "embed":
+        return sizing.embed(attempt, on_cluster(), workflow.global_resources.get("_cores") or 1)
+    return getattr(sizing, job)(attempt)
+
+
+def threads_of(job):
+    return lambda wildcards, attempt: request(job, wildcards, attempt).threads
+
+
+def resources_of(job):
+    def resource(name):
+        return lambda wildcards, attempt: getattr(request(job, wildcards, attempt), name)
+
+    return {name: resource(name) for name in ("mem_mb", "disk_mb", "runtime")}
+
+
+def placement():
+    """The embed job's GPUs, nodes and partition, in the form that the site wants."""
+
+    def resource(name):
+        return lambda wildcards, attempt: site.placement(
+            request("embed", wildcards, attempt).gpus, settings.nodes
+        )[name]
+
+    return {name: resource(name) for name in site.placement(0, 1)}
+
+
+def share_local_gpus():
+    if not on_cluster() and visible_gpus() and "gpu" not in workflow.global_resources:
+        workflow.register_resource("gpu", len(visible_gpus()))
