@@ -1,7 +1,7 @@
 """How a site wants its GPUs asked for, as Snakemake resources for the Slurm plugin."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, fields
 from typing import Any, Self
 
 from readvec.errors import ReadvecError
@@ -17,8 +17,10 @@ class Site:
     slurm_partition: str | None = None
 
     @classmethod
-    def from_resources(cls, defaults: Mapping[str, Any]) -> Self:
-        site = cls(**{name: str(defaults[name]) for name in cls.__annotations__ if name in defaults})
+    def from_resources(cls, defaults: Mapping[str, Any] | None) -> Self:
+        """From Snakemake's default resources, whose `raw` is the text in the profile."""
+        given = {name: str(resource.raw).strip("'\"") for name, resource in (defaults or {}).items()}
+        site = cls(**{field.name: given.get(field.name) for field in fields(cls)})
         if site.gpu_request not in (None, "gpus", "gres"):
             raise ReadvecError(f"in the profile, gpu_request is '{site.gpu_request}', but must be gpus or gres")
         return site

@@ -67,7 +67,7 @@ def request(job, wildcards, attempt):
         return cohort_request(run.model, len(run.samples), attempt)
     sizing = run.sizing(wildcards.sample)
     if job == "embed":
-        return sizing.embed(attempt, on_cluster(), workflow.global_resources.get("_cores") or 1)
+        return sizing.embed(attempt, on_cluster(), workflow.resource_settings.cores or 1)
     return getattr(sizing, job)(attempt)
 
 
