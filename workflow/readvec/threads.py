@@ -1,10 +1,16 @@
 """Overlapping one stage of a pipeline with the next."""
 
+import sys
 from collections.abc import Generator, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
 
 T = TypeVar("T")
+
+
+def switch_threads_promptly() -> None:
+    """By default, a thread that is back from C code waits 5 ms for the interpreter, which stalls its stage."""
+    sys.setswitchinterval(1e-4)
 
 
 def ahead(items: Iterable[T]) -> Generator[T, None, None]:

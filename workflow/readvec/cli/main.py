@@ -10,6 +10,7 @@ from pathlib import Path
 from readvec import __version__
 from readvec.errors import ReadvecError
 from readvec.settings import MODEL_SETTINGS, schema
+from readvec.threads import switch_threads_promptly
 
 _EMBED_SETTINGS = (
     *("model", "unit", *MODEL_SETTINGS),
@@ -24,6 +25,7 @@ def main() -> None:
     else:
         arguments = parser.parse_args()
     _log_to_stderr(timed=arguments.command == "step")
+    switch_threads_promptly()
     try:
         importlib.import_module(f"readvec.cli.{arguments.command.replace('-', '_')}").main(arguments)
     except (ReadvecError, OSError) as error:

@@ -127,3 +127,4 @@ def _take_part(role: str, meeting: Meeting) -> None:
     except Exception as error:
         meeting.report_failure(f"{type(error).__name__}: {error}")
         raise
+    os._exit(0)  # all is on disk, and unloading torch takes a second

@@ -5,6 +5,8 @@ from pathlib import Path
 from typing import Self
 
 import numpy as np
+import pyarrow as pa
+from threadpoolctl import threadpool_limits
 
 from readvec.cohort.centroids import Centroids, open_matching
 from readvec.files import read_json, write_json
@@ -35,9 +37,10 @@ def summarise(path: Path, centroids: Centroids) -> Summary:
     table = open_matching(path, centroids.provenance)
     total = np.zeros(table.width, np.float64)
     half_counts = np.zeros((2, len(centroids.names)), np.int64)
-    for batch in ahead(table.arrow_batches(2048, ["read_index", "embedding"])):
-        vectors = embedding_matrix(batch["embedding"]).astype(np.float32, copy=False)
-        total += vectors.sum(axis=0, dtype=np.float64)
-        halves = tickets(batch["read_index"].to_numpy(), seed=0) & 1
-        np.add.at(half_counts, (halves, centroids.nearest(vectors)), 1)
+    with threadpool_limits(1):  # the other core decodes
+        for batch in ahead(table.arrow_batches(2048, ["read_index", "embedding"])):
+            vectors = embedding_matrix(batch["embedding"].cast(pa.list_(pa.float32(), table.width)))
+            total += vectors.sum(axis=0, dtype=np.float64)
+            halves = tickets(batch["read_index"].to_numpy(), seed=0) & 1
+            np.add.at(half_counts, (halves, centroids.nearest(vectors)), 1)
     return Summary(centroids.checksum, (total / len(table)).tolist() if len(table) else None, half_counts.tolist())

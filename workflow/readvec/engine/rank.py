@@ -33,7 +33,8 @@ def run_rank(meeting: Meeting) -> None:
         index = int(os.environ["LOCAL_RANK"]) % max(1, job.gpus)
         device = choose_device("cuda" if job.on_gpus else "cpu", index, needed=job.gpus)
         embedder = NetworkEmbedder(job.model, job.settings, device)
-        _share_weights(embedder.network, device, job, store, rank)
+        if job.ranks > 1:  # DDP takes seconds to start, and one rank has nobody to share with
+            _share_weights(embedder.network, device, job, store, rank)
     else:
         embedder = KmerEmbedder(job.model, job.settings)
     log.info("rank %d of %d is ready; threads: %d", rank, job.ranks, torch.get_num_threads())

@@ -12,6 +12,7 @@ import pyarrow.compute as pc
 from readvec.errors import ReadvecError
 from readvec.reads.records import ReadsFile
 from readvec.samples.sample import Lane, Sample
+from readvec.threads import ahead
 
 # Old Illumina pipelines number the index read 2, and the second mate 3.
 _MATE_ENDINGS = pa.array([f"{mark}1 {mark}{mate}" for mark in "/._:-R" for mate in "23"] + [".f .r"])
@@ -60,7 +61,7 @@ def _lane_batches(lane: Lane, files: list[ReadsFile]) -> Iterator[pa.Table]:
 
 
 def _side_by_side(first: ReadsFile, second: ReadsFile) -> Iterator[pa.Table]:
-    firsts, seconds = first.batches(), second.batches()
+    firsts, seconds = ahead(first.batches()), ahead(second.batches())
     ones = twos = None
     done = 0
     while True:

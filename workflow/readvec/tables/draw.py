@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from readvec.tables.format import Provenance, write_table
+from readvec.tables.format import Provenance, embedding_column, write_table
 
 DRAW_ROWS = 10_000
 DRAW_BASES = 2_000  # enough for BLAST; the rest of a longer read is left out
@@ -22,12 +22,13 @@ class Draw:
         self._pieces = [self._schema.empty_table()]
         self._seen = 0
 
-    def offer(self, rows: pa.Table, sequences: pa.ChunkedArray) -> None:
-        first, last = np.searchsorted(self._in_table_order, [self._seen, self._seen + len(rows)])
+    def offer(self, chunk: pa.Table, vectors: np.ndarray) -> None:
+        first, last = np.searchsorted(self._in_table_order, [self._seen, self._seen + len(chunk)])
         here = self._in_table_order[first:last] - self._seen
-        bases = pc.utf8_slice_codeunits(sequences.take(here), 0, DRAW_BASES)
-        self._pieces.append(rows.take(here).append_column("sequence", bases))
-        self._seen += len(rows)
+        *ids, sequences = chunk.take(here).columns
+        bases = pc.utf8_slice_codeunits(sequences, 0, DRAW_BASES)
+        self._pieces.append(pa.table([*ids, embedding_column(vectors[here]), bases], schema=self._schema))
+        self._seen += len(chunk)
 
     def save(self, path: Path, provenance: Provenance) -> None:
         shuffled = pa.concat_tables(self._pieces).take(np.searchsorted(self._in_table_order, self._wanted))

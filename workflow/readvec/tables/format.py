@@ -58,8 +58,10 @@ def _vector_space(provenance: Provenance) -> dict[str, Any]:
     }
 
 
-def embedding_column(vectors: np.ndarray) -> pa.FixedSizeListArray:
-    return pa.FixedSizeListArray.from_arrays(pa.array(vectors.reshape(-1)), vectors.shape[1])
+def embedding_column(vectors: np.ndarray) -> pa.ChunkedArray:
+    """In small pieces, which keeps the Parquet encoder's scratch space in cache."""
+    column = pa.FixedSizeListArray.from_arrays(pa.array(vectors.reshape(-1)), vectors.shape[1])
+    return pa.chunked_array([column[start : start + 128] for start in range(0, len(column), 128)], column.type)
 
 
 def embedding_matrix(column: pa.Array | pa.ChunkedArray) -> np.ndarray:
@@ -85,4 +87,5 @@ def table_writer(path: Path, schema: pa.Schema) -> pq.ParquetWriter:
         use_byte_stream_split=["embedding.list.element"],
         write_statistics=[name for name in schema.names if name == "read_index"],
         write_page_checksum=True,
+        write_batch_size=1 << 16,
     )

@@ -32,7 +32,7 @@ def merge_parts(job: Job, table: Path, draw_to: Path | None = None) -> dict[str,
                 columns = [*chunk.drop_columns("sequence").columns, embedding_column(part.vectors)]
                 rows = pa.table(columns, schema=schema)
                 writer.write_table(rows)
-                draw.offer(rows, chunk["sequence"])
+                draw.offer(chunk, part.vectors)
         if draw_to:
             draw.save(draw_to, provenance)
     return stats_of(job, works, provenance)

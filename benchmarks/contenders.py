@@ -1,0 +1,126 @@
+"""Each contender's way from sequences in Parquet to vectors in Parquet, and what is measured of it."""
+
+import time
+from collections.abc import Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+import torch
+
+from readvec.engine.job import Job
+from readvec.engine.network_embedder import NetworkEmbedder
+from readvec.engine.parts import read_part
+from readvec.engine.worker import embed_chunks
+from readvec.models.info import ModelInfo
+from readvec.models.tokenizers.base import Vocabulary
+from readvec.models.tokenizers.protein import ProteinTokenizer
+from readvec.reads.bases import normalise, offsets_of
+from readvec.reads.manifest import Manifest, chunk_path
+from readvec.settings import Settings
+from readvec.tables.format import embedding_column, write_table
+
+KEPT_FOR_DRIFT = 512
+
+
+@dataclass
+class Result:
+    reads: int
+    seconds: float = 0.0
+    start_up: float = 0.0
+    peak_bytes: int = 0
+    waiting_seconds: float | None = None
+    how: str = ""
+    flops: float = 0.0  # of all reads, repeated ones too, without padding
+    first_vectors: np.ndarray = field(default_factory=lambda: np.empty(0))
+
+
+def write_chunks(reads: list[str], folder: Path, chunk_bases: int) -> None:
+    lengths = np.array([len(read) for read in reads], np.int32)
+    starts = np.unique(offsets_of(lengths)[:-1] // chunk_bases, return_index=True)[1].tolist()
+    rows = pa.table({"read_index": np.arange(len(reads)), "mate": np.ones(len(reads), np.int8), "length": lengths})
+    rows = rows.append_column("sequence", normalise(reads))
+    folder.mkdir(parents=True)
+    chunks = [rows[start:stop] for start, stop in pairwise([*starts, len(reads)])]
+    for index, chunk in enumerate(chunks):
+        pq.write_table(chunk, chunk_path(folder, index), compression="none", use_dictionary=False)
+    counts = {"reads_in": len(reads), "reads_embedded": len(reads)}
+    bases = {"bases_in": int(lengths.sum()), "bases_embedded": int(lengths.sum())}
+    Manifest("", "", [], list(map(len, chunks)), reads_dropped={}, read_lengths={}, **counts, **bases).save(folder)
+
+
+class Readvec:
+    """A rank's own loop, set up as for a full-size sample."""
+
+    def __init__(self, model: ModelInfo, settings: Settings, device: torch.device, sample_reads: int) -> None:
+        self.embedder = NetworkEmbedder(model, settings, device)
+        self.embedder.expect(sample_reads, 150 * sample_reads)
+
+    def run(self, reads: list[str], folder: Path) -> Result:
+        embedder = self.embedder
+        write_chunks(reads, folder, embedder.settings.chunk_bases)
+        job = Job(folder, embedder.info, embedder.settings, gpus=0, threads=1)
+        indexes = range(len(job.manifest.chunk_rows))
+        embedder.embed(reads[: max(1, len(reads) // 10)])
+        with _measured(reads, embedder.device) as result:
+            embed_chunks(job, embedder, indexes, 0, lambda rows: None)
+        parts = [part for index in indexes if (part := read_part(job.parts, index))]
+        return replace(
+            result,
+            waiting_seconds=sum(part.work.waiting_seconds for part in parts),
+            how=f"{embedder.method.precision}, {embedder.method.kernels}",
+            first_vectors=parts[0].vectors[:KEPT_FOR_DRIFT].copy(),
+        )
+
+
+class Baseline:
+    """Is handed its reads already translated and cut into windows, which favours it."""
+
+    def __init__(self, name: str, model: ModelInfo, device: torch.device) -> None:
+        from benchmarks.baselines import Plain, Tuned  # transformers must not count towards readvec's start-up
+
+        self.model, self.device, folder = model, device, Path(str(model.folder))
+        letters = 1 if model.tokenizer == "protein" else model.bases_per_token
+        self.runner = Plain(folder, device) if name == "plain" else Tuned(folder, device, letters, "compile" in name)
+
+    def run(self, reads: list[str], folder: Path) -> Result:
+        folder.mkdir(parents=True)
+        pq.write_table(windows := self._windows(reads), folder / "in.parquet")
+        self.runner.tune(windows["text"].to_pylist())
+        with _measured(reads, self.device) as result:
+            windows = pq.read_table(folder / "in.parquet")
+            vectors, tokens = self.runner.embed(windows["text"].to_pylist())
+            if len(windows) > len(reads):
+                firsts = np.unique(windows["read"].to_numpy(), return_index=True)[1]
+                vectors = np.add.reduceat(vectors * tokens[:, None], firsts) / np.add.reduceat(tokens, firsts)[:, None]
+            stored = torch.from_numpy(vectors).half().numpy()
+            write_table(folder / "out.parquet", pa.table({"embedding": embedding_column(stored)}), {})
+        return replace(result, how=self.runner.description, first_vectors=vectors[:KEPT_FOR_DRIFT])
+
+    def _windows(self, reads: list[str]) -> pa.Table:
+        size = self.model.window_bases
+        if self.model.tokenizer == "protein":
+            vocabulary = Vocabulary(Path(str(self.model.folder), "vocab.txt"))
+            tokens = ProteinTokenizer(vocabulary)(normalise(reads))
+            residues = "".join(np.array(list(vocabulary.ids))[tokens.ids])
+            reads, size = [residues[start:stop] for start, stop in pairwise(tokens.offsets)], size // 3
+        cuts = [(at, read[start : start + size]) for at, read in enumerate(reads) for start in range(0, len(read) or 1, size)]
+        return pa.table(list(zip(*cuts, strict=True)), ["read", "text"])
+
+
+@contextmanager
+def _measured(reads: list[str], device: torch.device) -> Iterator[Result]:
+    result = Result(len(reads))
+    if device.type == "cuda":
+        torch.cuda.reset_peak_memory_stats()
+    else:
+        Path("/proc/self/clear_refs").write_text("5")  # resets the peak resident size
+    start = time.perf_counter()
+    yield result
+    result.seconds = time.perf_counter() - start
+    resident_kb = int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0])
+    result.peak_bytes = torch.cuda.max_memory_allocated() if device.type == "cuda" else 1024 * resident_kb

@@ -1,0 +1,155 @@
+"""readvec beside transformers and the hardware's ceiling: python -m benchmarks.speed"""
+
+import argparse
+import multiprocessing
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass, replace
+from pathlib import Path
+
+import numpy as np
+import pyarrow.parquet as pq
+import torch
+
+from benchmarks.checkpoints import SHAPES, write_checkpoint
+from benchmarks.contenders import Baseline, Readvec, Result
+from benchmarks.workloads import LENGTHS, make_reads
+from readvec.engine.arithmetic import DTYPES, native_precisions
+from readvec.engine.network_embedder import choose_device
+from readvec.engine.plan import make_plan
+from readvec.engine.probe import drift
+from readvec.models.families import load_checkpoint
+from readvec.models.fetch import fetch_model
+from readvec.models.info import ModelInfo
+from readvec.reads.bases import normalise
+from readvec.settings import Settings, with_defaults
+from readvec.threads import switch_threads_promptly
+
+PRESETS = {
+    # Sized to end within 8 minutes on one GPU.
+    "quick": {"nt-v2-50m": ["150-base", "windows"], "nt-v2-500m": ["150-base", "windows"]},
+    "full": {name: list(LENGTHS) for name in ("nt-v2-50m", "nt-v2-500m", "esm2-35m")},
+}
+# The share of the ceiling that each might reach, by which it is given reads for about --seconds.
+_EXPECTED_SHARE = {"cuda": {"plain": 0.01, "readvec": 0.5}, "cpu": {"plain": 0.8, "tuned": 0.8, "readvec": 0.8}}
+_COLUMNS = "model, workload, contender, how, reads, reads/s, readvec's lead, of ceiling, waiting, start-up s, peak GB, drift"
+
+
+@dataclass(frozen=True)
+class Trial:
+    contender: str
+    model: ModelInfo
+    settings: Settings
+    workloads: list[str]
+    flops: float  # to spend on each
+    options: argparse.Namespace
+
+
+def main() -> None:
+    options = _options()
+    device = choose_device(options.device)
+    precision = native_precisions(device)[0] if options.precision == "auto" else options.precision
+    ceiling = measure_ceiling(device, DTYPES[precision])
+    hardware = torch.cuda.get_device_name() if device.type == "cuda" else f"{torch.get_num_threads()} CPU threads"
+    print(f"{hardware}, torch {torch.__version__}; ceiling {ceiling / 1e9:,.0f} GFLOP/s in {precision}\n")
+    print(f"| {_COLUMNS.replace(',', ' |')} |\n{'|---' * (_COLUMNS.count(',') + 1)}|", flush=True)
+
+    cases = PRESETS[options.preset]
+    for name in options.models or cases:
+        workloads = options.workloads or cases.get(name, ["150-base"])
+        with tempfile.TemporaryDirectory() as scratch:
+            folder = write_checkpoint(Path(scratch), SHAPES[name]) if name in SHAPES else name
+            settings = with_defaults(model=str(folder), device=device.type, precision=options.precision)
+            model, results = fetch_model(settings), {}
+            for contender in ["plain", "tuned", *["tuned+compile"] * (device.type == "cuda"), "readvec"]:
+                share = _EXPECTED_SHARE[device.type].get(contender, 0.15)
+                trial = Trial(contender, model, settings, workloads, options.seconds * ceiling * share, options)
+                # A process each, so that none inherits another's memory, caches or imports.
+                with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+                    results[contender] = process.submit(run_trial, trial).result()
+        for workload in workloads:
+            _print_rows(name, workload, {who: own[workload] for who, own in results.items()}, ceiling)
+
+
+def measure_ceiling(device: torch.device, dtype: torch.dtype) -> float:
+    """FLOP/s of one large matrix product, the best of several tries and, on a CPU, of its two libraries."""
+    size = 8192 if device.type == "cuda" else 2048
+    x, weight = torch.randn(2, size, size, device=device).to(dtype)
+    products = [lambda: torch.nn.functional.linear(x, weight)]
+    if device.type == "cpu" and (dtype == torch.float32 or "bf16" in native_precisions(device)):
+        packed = torch.ops.mkldnn._reorder_linear_weight(weight, size)
+        products.append(lambda: torch.ops.mkldnn._linear_pointwise(x, packed, None, "none", [], ""))
+    times = []
+    for product in products * 5:
+        start = time.perf_counter()
+        float([product() for _ in range(4)][-1][0, 0])  # reading a value waits for the device
+        times.append((time.perf_counter() - start) / 4)
+    return 2 * size**3 / min(times)
+
+
+def run_trial(trial: Trial) -> dict[str, Result]:
+    switch_threads_promptly()
+    start = time.perf_counter()
+    device = torch.device(trial.settings.device, 0) if trial.settings.device == "cuda" else torch.device("cpu")
+    if trial.contender == "readvec":
+        contender: Readvec | Baseline = Readvec(trial.model, trial.settings, device, trial.options.sample_reads)
+    else:
+        contender = Baseline(trial.contender, trial.model, device)
+    start_up = time.perf_counter() - start
+    results = {}
+    for workload in trial.workloads:
+        with tempfile.TemporaryDirectory() as scratch:
+            reads = _reads(trial, workload)
+            result = contender.run(reads, Path(scratch, "run"))
+            results[workload] = replace(result, start_up=start_up, flops=_flops(trial.model, reads))
+    return results
+
+
+def _reads(trial: Trial, workload: str) -> list[str]:
+    """Every contender's reads begin alike, so that their vectors can be compared."""
+    bases = trial.flops / trial.model.flops(trial.settings, 1, 150) * 150
+    if workload in LENGTHS:
+        return make_reads(workload, bases, trial.model.window_bases)
+    first = next(pq.ParquetFile(workload).iter_batches(int(bases / 30) + 4, columns=["sequence"]))["sequence"].to_pylist()
+    return first[: max(4, int(bases * len(first) / sum(map(len, first))))]
+
+
+def _flops(model: ModelInfo, reads: list[str]) -> float:
+    """From the true length of every window, on an even pick of the reads."""
+    picked = reads[:: len(reads) // 20_000 + 1]
+    plan = make_plan(normalise(picked), load_checkpoint(Path(str(model.folder))).tokenizer, model.context, False)
+    tokens = np.diff(plan.offsets)[plan.places]
+    by_window = model.layers * tokens * (2.0 * model.layer_weights + 4 * tokens * model.width)
+    return np.add.reduceat(by_window, plan.window_offsets[:-1])[plan.rows].sum() * len(reads) / len(picked)
+
+
+def _print_rows(name: str, workload: str, results: dict[str, Result], ceiling: float) -> None:
+    ours, reference = results["readvec"], results["plain"].first_vectors
+    for contender, result in results.items():
+        shared = min(len(reference), len(result.first_vectors))
+        cells = [
+            *(name, workload, contender, result.how, f"{result.reads:,}", f"{result.reads / result.seconds:,.1f}"),
+            f"{ours.flops / ours.seconds / (result.flops / result.seconds):.2f}",
+            f"{result.flops / result.seconds / ceiling:.0%}",
+            "" if result.waiting_seconds is None else f"{result.waiting_seconds / result.seconds:.1%}",
+            *(f"{result.start_up:.1f}", f"{result.peak_bytes / 1e9:.1f}"),
+            f"{drift(result.first_vectors[:shared], reference[:shared]):.2g}",
+        ]
+        print(f"| {' | '.join(cells)} |", flush=True)
+
+
+def _options() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--preset", choices=PRESETS, default="quick")
+    parser.add_argument("--models", nargs="+", help=f"of {', '.join(SHAPES)}; or NT or ESM-2 folders or hub ids")
+    parser.add_argument("--workloads", nargs="+", help=f"of {', '.join(LENGTHS)}; or Parquet files with `sequence`")
+    parser.add_argument("--device", choices=["auto", "cuda", "cpu"], default="auto")
+    parser.add_argument("--precision", choices=["auto", *DTYPES], default="auto", help="readvec's and the ceiling's")
+    parser.add_argument("--seconds", type=float, default=5, help="about how long each measurement lasts")
+    parser.add_argument("--sample-reads", type=int, default=40_000_000, help="the job size that readvec prepares for")
+    return parser.parse_args()
+
+
+if __name__ == "__main__":
+    main()
