@@ -12,7 +12,7 @@ from readvec.files import digest, read_json
 from readvec.layout import Layout
 from readvec.models.info import ModelInfo
 from readvec.models.kmer_frequencies import KMER_INFO
-from readvec.models.source import KMER, weight_files
+from readvec.models.source import KMER, local_folder, weight_files
 from readvec.reads.manifest import Manifest, manifest_path
 from readvec.samples.sample import Sample
 from readvec.samples.sheet import read_sheet
@@ -87,9 +87,14 @@ class Run:
 
         Snakemake's triggers cannot tell this once the intermediates, or its own metadata, are gone.
         """
-        layout, model = self.layout, self.fetched_model
-        moved = model and model.folder and (model.name != self.settings.model or not weight_files(Path(model.folder)))
-        return [layout.model] * bool(moved) + [path for name in self.samples for path in self._stale_of(name)]
+        return [self.layout.model] * self._model_has_moved() + [p for name in self.samples for p in self._stale_of(name)]
+
+    def _model_has_moved(self) -> bool:
+        """The same weights now lie in another folder, or the hub's cache has been emptied."""
+        if (model := self.fetched_model) is None or model.folder is None:
+            return False
+        recorded = Path(model.folder)
+        return (local_folder(self.settings.model) or recorded) != recorded or not weight_files(recorded)
 
     def _stale_of(self, name: str) -> list[Path]:
         layout, stamp = self.layout, self.samples[name].stamp()

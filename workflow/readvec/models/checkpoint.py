@@ -44,7 +44,10 @@ class Checkpoint:
                 f"in the checkpoint {self.folder}, the tensor {name} has shape {self.shapes[name]}, "
                 f"but its config calls for {shape}"
             )
-        return self._untaken.pop(name).float()
+        tensor = self._untaken.pop(name).float()
+        if not tensor.sum().isfinite():  # attention kernels can turn NaN into zeros, so the output need not show it
+            raise ReadvecError(f"in the checkpoint {self.folder}, the tensor {name} holds NaN or infinity")
+        return tensor
 
     def take_layer(self, name: str, *shape: int, bias: bool = True) -> tuple[Tensor, Tensor | None]:
         return self.take(f"{name}.weight", *shape), self.take(f"{name}.bias", shape[0]) if bias else None

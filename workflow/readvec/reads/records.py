@@ -14,7 +14,7 @@ import pyarrow as pa
 
 from readvec.errors import ReadvecError
 from readvec.reads.bases import MIN_ROW_COST, NotABase, normalise
-from readvec.reads.stream import Damaged, Stream
+from readvec.reads.stream import Stream
 
 MAX_RECORD_BASES = 300_000_000  # human chromosome 1 has 249 million
 BATCH_BASES = 1 << 21
@@ -43,7 +43,7 @@ class ReadsFile:
             except _REFUSALS:
                 # dnaio refuses some ordinary files. Biopython is slower, and has the last word.
                 yield from self._batches(_parse_leniently)
-        except (Damaged, EOFError, ValueError) as error:
+        except (EOFError, ValueError) as error:
             raise self._error(self._parsed, str(error)) from error
         except OverflowError as error:
             raise self._error(self._parsed, f"the record is longer than {MAX_RECORD_BASES:,} bases") from error
@@ -69,9 +69,14 @@ class ReadsFile:
                         stream.renew_allowance()
                         yield self._batch(ids, sequences)
                         ids, sequences, bases = [], [], 0
+            except (*_REFUSALS, EOFError):
+                if not stream.damage:
+                    raise
             finally:
                 self._parsed = self.records + len(ids)
-            self._sha256 = stream.sha256
+        if stream.damage:
+            raise self._error(self._parsed, stream.damage)
+        self._sha256 = stream.sha256
         if ids:
             yield self._batch(ids, sequences)
 
@@ -91,14 +96,13 @@ class ReadsFile:
 
 def first_sequences(path: Path, limit: int) -> list[str]:
     """Those in the file's first `limit` bytes, unchecked: enough to estimate what the rest holds."""
-    attempts: list[list[str]] = []
+    sequences: list[str] = []
     for parse in (_parse_strictly, _parse_leniently):
-        attempts.append([])
-        with closing(Stream(path, _allowance(), limit)) as stream, suppress(*_REFUSALS, NotImplementedError):
-            with suppress(Damaged, EOFError):
-                attempts[-1].extend(sequence for _, sequence in parse(io.BufferedReader(stream)))
+        with closing(Stream(path, _allowance(), limit)) as stream, suppress(*_REFUSALS, EOFError, NotImplementedError):
+            sequences += (sequence for _, sequence in islice(parse(io.BufferedReader(stream)), len(sequences), None))
+        if len(sequences) > 100:  # so the first parser only stumbled over the cut
             break
-    return max(attempts, key=len)
+    return sequences
 
 
 def _allowance() -> int:

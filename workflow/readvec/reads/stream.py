@@ -1,4 +1,4 @@
-"""A file's decompressed bytes, as a stream that proves itself whole."""
+"""A file's decompressed bytes, with what is wrong with them, if anything."""
 
 import hashlib
 import io
@@ -16,10 +16,6 @@ _BGZF_FLAGS, _BGZF_FIELD = b"\x1f\x8b\x08\x04", b"BC\x02\x00"
 _BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
 
 
-class Damaged(Exception):
-    """The bytes themselves are at fault, so no other parser would do better."""
-
-
 class Stream(io.RawIOBase):
     """Decompresses in a thread of its own, whatever the file is called, and hashes the file on the way.
 
@@ -33,6 +29,8 @@ class Stream(io.RawIOBase):
         self._blocks = ahead(self._checked_blocks())
         self._block = memoryview(b"")
         self.sha256 = ""  # known at the end
+        # Damage ends the stream and is noted here. Raising it would lose what the parser has buffered.
+        self.damage: str | None = None
 
     def renew_allowance(self) -> None:
         self._allowed = self._allowance
@@ -67,9 +65,9 @@ class Stream(io.RawIOBase):
             if _lacks_bgzf_end(self._path):
                 raise EOFError("its bgzip end block is missing")
         except EOFError as error:
-            raise Damaged(f"the file is truncated ({error})") from error
+            self.damage = f"the file is truncated ({error})"
         except Exception as error:  # each codec has error classes of its own
-            raise Damaged(f"the file is damaged ({error})") from error
+            self.damage = f"the file is damaged ({error})"
 
     def _decompress(self, skip: int, size: int) -> Iterator[bytes]:
         with (

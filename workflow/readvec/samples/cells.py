@@ -46,11 +46,15 @@ def _text_rows(path: Path, is_header: Callable[[list[str]], bool]) -> Iterator[R
     below = ("\n" if line.lstrip().startswith("#") else line.rstrip() + "\n" for line in lines[at + 1 :])
     reader = csv.reader(below, delimiter=delimiter, skipinitialspace=True)
     number = at + 2
-    for cells in reader:
-        if sum(cell.count("\n") for cell in cells) > 0 and at + 1 + reader.line_num == len(lines):
-            raise ReadvecError(f"{path}, row {number}: a quotation mark is opened and never closed")
-        yield number, cells
-        number = at + 2 + reader.line_num
+    try:
+        for cells in reader:
+            # A quoted cell may hold line breaks, but one that goes on to hold cells has swallowed a row.
+            if any(line.count(delimiter) >= max(1, len(header) // 2) for cell in cells for line in cell.split("\n")[1:]):
+                raise csv.Error
+            yield number, cells
+            number = at + 2 + reader.line_num
+    except csv.Error as error:
+        raise ReadvecError(f"{path}, row {number}: a quotation mark is opened and not closed") from error
 
 
 def _split(line: str, delimiter: str) -> list[str]:

@@ -43,7 +43,7 @@ def find_samples(folder: Path, are_mates: Callable[[Path, Path], bool]) -> tuple
                 groups[name.sample, name.lane].append((file, name))
     for members in groups.values():
         _add_lane(members, are_mates, found)
-    _check_sample_numbers(list(groups.values()), found)
+    _check_consistency(list(groups.values()), found)
 
     if found.problems:
         listed = "".join(f"\n  {problem}" for problem in found.problems)
@@ -110,7 +110,10 @@ def _add_lane(members: list[tuple[Path, FileName]], are_mates: Callable[[Path, P
             found.lanes[name.sample].append(Lane(by_read[None]))
 
 
-def _check_sample_numbers(groups: list[list[tuple[Path, FileName]]], found: _Findings) -> None:
+def _check_consistency(groups: list[list[tuple[Path, FileName]]], found: _Findings) -> None:
+    if any(len(members) > 1 for members in groups):
+        lone = [members[0] for members in groups if len(members) == 1 and not members[0][1].certain]
+        found.problems += [f"{file} may have lost its mate file" for file, name in lone if name.stem.endswith("_2")]
     numbers, reads = defaultdict(set), defaultdict(set)
     for members in groups:
         if (name := members[0][1]).certain:

@@ -78,13 +78,15 @@ def write_table(path: Path, table: pa.Table, provenance: Provenance) -> None:
 
 
 def table_writer(path: Path, schema: pa.Schema) -> pq.ParquetWriter:
-    """Vectors gain nothing from dictionaries or statistics, and compress once their bytes are split."""
+    """Vectors gain nothing from dictionaries or statistics.
+
+    Splitting their bytes into streams would save another tenth, but DuckDB cannot read float16 stored so.
+    """
     return pq.ParquetWriter(
         path,
         schema,
         compression="zstd",
         use_dictionary=False,
-        use_byte_stream_split=["embedding.list.element"],
         write_statistics=[name for name in schema.names if name == "read_index"],
         write_page_checksum=True,
         write_batch_size=1 << 16,

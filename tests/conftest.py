@@ -1,0 +1,28 @@
+import pytest
+import torch
+from helpers import ESM2, unavailable
+from hypothesis import HealthCheck, settings
+
+from readvec import ReadvecError
+from readvec.models.fetch import fetch_model
+from readvec.settings import with_defaults
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+torch.set_num_threads(1)  # the tests run side by side
+
+
+def pytest_runtest_setup(item):
+    if item.get_closest_marker("gpu") and not torch.cuda.is_available():
+        pytest.skip("torch sees no CUDA device")
+
+
+@pytest.fixture(scope="session")
+def esm2():
+    try:
+        return fetch_model(with_defaults(model=ESM2))
+    except ReadvecError as error:
+        unavailable("hub", str(error).splitlines()[0])

@@ -1,0 +1,151 @@
+import gzip
+import os
+import re
+import subprocess
+import sys
+import time
+from collections import defaultdict
+from contextlib import contextmanager
+from pathlib import Path
+
+import numpy as np
+import pyarrow.parquet as pq
+import pytest
+from Bio import SeqIO
+
+from readvec.engine.embedder import make_embedder
+from readvec.engine.job import Job
+from readvec.engine.worker import embed_chunks
+from readvec.models.fetch import fetch_model
+from readvec.reads.bases import random_sequences
+from readvec.reads.chunking import chunk_sample
+from readvec.reads.manifest import chunk_path
+from readvec.samples.sample import Lane, Sample
+from readvec.settings import with_defaults
+
+REPO = Path(__file__).parents[1]
+GOLDEN = REPO / "tests/data/golden"
+NT_V2 = GOLDEN / "nt-v2/model"
+ESM2 = "facebook/esm2_t6_8M_UR50D"
+READVEC = [sys.executable, "-m", "readvec"]
+SNAKEMAKE = [sys.executable, "-m", "snakemake"]
+
+
+def unavailable(what, why):
+    """Skip, unless READVEC_REQUIRE lists `what`, as it does in CI."""
+    (pytest.fail if what in os.environ.get("READVEC_REQUIRE", "").split(",") else pytest.skip)(why)
+
+
+def golden(family):
+    reads = [str(record.seq) for record in SeqIO.parse(GOLDEN / family / "reads.fasta", "fasta")]
+    return reads, np.load(GOLDEN / family / "expected.npz")
+
+
+def fastq_text(reads, ids=None):
+    ids = ids or [f"r{at}" for at in range(len(reads))]
+    return "".join(f"@{name}\n{read}\n+\n{'I' * len(read)}\n" for name, read in zip(ids, reads, strict=True))
+
+
+def write_fastq(path, reads, ids=None):
+    content = fastq_text(reads, ids).encode()
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_bytes(gzip.compress(content, mtime=0) if path.suffix == ".gz" else content)
+    return path
+
+
+def some_reads(count, seed=0, longest=160):
+    return random_sequences(np.random.default_rng(seed).integers(20, longest, count), seed)
+
+
+def sample_of(*files, **lane):
+    return Sample("s", (Lane(*files, **lane),))
+
+
+def chunked_job(folder, reads, model="kmer", **chosen):
+    settings = with_defaults(model=str(model), device="cpu", **chosen)
+    info = fetch_model(settings)
+    chunk_sample(sample_of(write_fastq(folder / "in.fq", reads)), folder / "chunks", settings, info.window_bases)
+    return Job(folder / "chunks", info, settings, gpus=0, threads=1)
+
+
+def embed_here(job):
+    chunks = range(len(job.manifest.chunk_rows))
+    embed_chunks(job, make_embedder(job.model, job.settings), chunks, 0, lambda rows: None)
+    return job
+
+
+def same_rows(a, b):
+    return pq.read_table(a).equals(pq.read_table(b))
+
+
+def call(*command, cwd=None, succeeds=True, env=None):
+    """The command's output, both streams together."""
+    done = subprocess.run(
+        list(map(str, command)),
+        cwd=cwd,
+        env=os.environ | (env or {}),
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        text=True,
+        timeout=600,
+    )
+    assert (done.returncode == 0) == succeeds, done.stdout
+    return done.stdout
+
+
+def wait_for(condition, seconds=180):
+    deadline = time.monotonic() + seconds
+    while not (result := condition()):
+        assert time.monotonic() < deadline, "gave up waiting"
+        time.sleep(0.1)
+    return result
+
+
+@contextmanager
+def held_up_at(chunks, index):
+    """The rank that takes this chunk waits for ever, which gives a test all the time it needs to strike."""
+    path = chunk_path(chunks, index)
+    aside = path.rename(path.with_suffix(".aside"))
+    os.mkfifo(path)
+    try:
+        yield
+    finally:
+        aside.replace(path)
+
+
+def parts_in(chunks):
+    return {path.name: path.stat().st_mtime_ns for path in chunks.glob("parts-*/part-*")}
+
+
+class Project:
+    """A working directory with a sheet, on which the checkout's workflow runs."""
+
+    def __init__(self, folder, **config):
+        self.folder, self.results = folder, folder / "results"
+        self.config = {"samples": "samples.tsv", "model": "kmer", "device": "cpu"} | config
+
+    def write_sheet(self, *rows, header=("sample", "fastq_1")):
+        (self.folder / "samples.tsv").write_text("".join("\t".join(row) + "\n" for row in (header, *rows)))
+
+    def add_samples(self, **reads):
+        for name, own in reads.items():
+            write_fastq(self.folder / f"{name}.fq.gz", own)
+        self.write_sheet(*([path.name.removesuffix(".fq.gz"), path.name] for path in sorted(self.folder.glob("*.fq.gz"))))
+        return self
+
+    def command(self, *arguments, profile="profiles/local", **config):
+        settings = [f"{key}={value}" for key, value in (self.config | config).items()]
+        return [*SNAKEMAKE, *map(str, arguments), "--profile", profile, "-d", self.folder, "--config", *settings]
+
+    def run(self, *arguments, succeeds=True, env=None, **config):
+        return call(*self.command(*arguments, **config), cwd=REPO, succeeds=succeeds, env=env)
+
+    def would_run(self, *arguments, **config):
+        """Rule -> the samples that it would run for."""
+        jobs = defaultdict(set)
+        for rule, body in re.findall(r"rule (\w+):\n((?:    .*\n)+)", self.run(*arguments, "-n", **config)):
+            jobs[rule].update(re.findall(r"wildcards: sample=(.*)", body))
+        return {rule: samples for rule, samples in jobs.items() if rule != "default"}
+
+    def table(self, sample):
+        return self.results / f"embeddings/{sample}.parquet"

@@ -1,0 +1,158 @@
+"""The cohort's steps, called as the rules call them."""
+
+import json
+from dataclasses import replace
+
+import numpy as np
+import pandas as pd
+import pyarrow.parquet as pq
+import pytest
+from Bio import SeqIO
+from browser import opened
+from helpers import NT_V2, Project, some_reads
+
+from readvec import ReadvecError, load_model, open_table
+from readvec.cli import step
+from readvec.cohort import centroids
+from readvec.cohort.centroids import check_centroids
+from readvec.layout import Layout
+from readvec.models.fetch import fetch_model
+from readvec.report.analysis import hints, ordination
+from readvec.settings import with_defaults
+
+HOSTILE = "</script><img src=x onerror=alert(1)>"
+
+
+def analyse(folder, samples, sheet=None, **chosen):
+    project = Project(folder).add_samples(**samples)
+    if sheet:
+        project.write_sheet(*sheet[1:], header=sheet[0])
+    layout = Layout(with_defaults(samples=str(folder / "samples.tsv"), outdir=str(project.results), model="kmer", **chosen))
+    step.fetch_model(layout)
+    for name in samples:
+        step.chunk_reads(layout, name)
+        step.embed(layout, name, "0", "1")
+        step.merge(layout, name)
+    step.centroids(layout)
+    for name in samples:
+        step.summarise(layout, name)
+    step.cohort(layout)
+    step.report(layout)
+    return layout
+
+
+def read_tsv(path):
+    return pd.read_csv(path, sep="\t", index_col=0, converters={0: str})
+
+
+@pytest.fixture(scope="module")
+def layout(tmp_path_factory):
+    at_rich = [read.replace("G", "A") for read in some_reads(200, 2)]
+    samples = {"007": some_reads(5000, 1), "a<b>é": at_rich, "blank": [], "NA": some_reads(90, 3)}
+    sheet = [("sample", "fastq_1", "reads", HOSTILE), *((name, f"{name}.fq.gz", "01", HOSTILE + name) for name in samples)]
+    return analyse(tmp_path_factory.mktemp("cohort"), samples, sheet, clusters=5, chunk_bases=70_000)
+
+
+def test_sample_embeddings_are_true_means_with_metadata(layout):
+    rows = pq.read_table(layout.sample_embeddings).to_pylist()
+    assert [(row["sample"], row["reads"], row["sheet_reads"]) for row in rows[:3]] == [("007", 5000, "01"), ("a<b>é", 200, "01"), ("blank", 0, "01")]
+    assert rows[2]["embedding"] is None
+    vectors = open_table(layout.sample_embeddings).vectors()
+    assert (vectors.dtype, np.isnan(vectors[2]).all()) == (np.float32, True)
+    for at in (0, 1, 3):
+        np.testing.assert_allclose(vectors[at], open_table(layout.table(rows[at]["sample"])).vectors().mean(0, np.float64), rtol=1e-6)
+
+
+def test_counts_are_of_the_nearest_centroid_and_distances_are_bray_curtis(layout):
+    centres, counts = open_table(layout.centroids).vectors(), read_tsv(layout.cluster_counts)
+    assert list(counts.index) == ["007", "a<b>é", "blank", "NA"]
+    for name in counts.index:
+        vectors = open_table(layout.table(name)).vectors().astype(np.float64)
+        nearest = np.linalg.norm(vectors[:, None] - centres, axis=2).argmin(axis=1)
+        assert counts.loc[name].tolist() == np.bincount(nearest, minlength=5).tolist()
+    distances, shares = read_tsv(layout.distances), counts.div(counts.sum(axis=1), axis=0)
+    assert distances.loc["007", "NA"] == pytest.approx((shares.loc["007"] - shares.loc["NA"]).abs().sum() / 2)
+    assert distances["blank"].tolist() == [1, 1, 0, 1]
+    assert layout.distances.read_text().startswith("\t007\t")
+
+
+def test_examples_are_reads_of_their_cluster(layout):
+    records = list(SeqIO.parse(layout.cluster_examples, "fasta"))
+    nearest = centroids.Centroids(layout.centroids).nearest(load_model("kmer").embed(str(record.seq) for record in records))
+    assert [record.id for record in records] == [f"cluster_{cluster}.{at % 5 + 1}" for at, cluster in enumerate(nearest)]
+    assert len(records) == 25
+
+
+def test_the_draw_is_balanced_and_seeded(layout, tmp_path, monkeypatch):
+    monkeypatch.setattr(centroids, "LEARNING_ROWS", 160)
+    draws, model = [layout.draw("007"), layout.draw("NA")], fetch_model(layout.settings)
+    assert [len(batch) for _, batch in centroids.balanced_draw(draws, 160, open_table(draws[0]).provenance)] == [80, 80]
+    for name, seed in (("a", 1), ("b", 1), ("c", 2)):
+        centroids.learn_centroids(draws, tmp_path / name, model, replace(layout.settings, seed=seed))
+    a, b, c = (open_table(tmp_path / name).vectors() for name in "abc")
+    assert np.array_equal(a, b)
+    assert not np.array_equal(a, c)
+
+
+@pytest.mark.parametrize(
+    ("chosen", "message"),
+    [({"unit": "window"}, "unit is read against window"), ({"model": str(NT_V2)}, "model is kmer .* against .*nt-v2")],
+)
+def test_centroids_of_other_vectors_are_refused(layout, chosen, message):
+    settings = replace(layout.settings, centroids=str(layout.centroids), **chosen)
+    with pytest.raises(ReadvecError, match=message):
+        check_centroids(settings, fetch_model(settings))
+
+
+def test_a_table_is_not_centroids(layout):
+    with pytest.raises(ReadvecError, match="holds no centroids"):
+        check_centroids(replace(layout.settings, centroids=str(layout.table("NA"))), None)
+
+
+def test_a_later_run_shares_the_columns(layout, tmp_path):
+    later = analyse(tmp_path, {"again": some_reads(90, 3)}, centroids=str(layout.centroids))
+    assert read_tsv(later.cluster_counts).loc["again"].tolist() == read_tsv(layout.cluster_counts).loc["NA"].tolist()
+
+
+@pytest.mark.parametrize(("samples", "clusters"), [({"a": []}, 0), ({"a": ["ACGTT"]}, 1), ({"a": ["AAAAA", "CCCCC"] * 9, "b": ["AAAAA"]}, 2)])
+def test_fewer_distinct_reads_than_clusters(tmp_path, samples, clusters):
+    layout = analyse(tmp_path, samples)
+    counts = read_tsv(layout.cluster_counts)
+    assert (counts.shape[1], counts.sum(axis=1).tolist()) == (clusters, list(map(len, samples.values())))
+    assert f"nearest of {clusters} k-means" in layout.report.read_text()
+
+
+def test_the_ordination_keeps_distances():
+    points = np.array([[0, 0], [3, 0], [0, 4], [1, 1]])
+    distances = np.linalg.norm(points[:, None] - points, axis=2)
+    found = ordination(pd.DataFrame(distances))[0].to_numpy()
+    np.testing.assert_allclose(np.linalg.norm(found[:, None] - found, axis=2), distances, atol=1e-9)
+
+
+def test_hints():
+    table = pd.DataFrame(
+        {
+            "empty": [False] * 6 + [True],
+            "nearest_distance": [0.1, 0.1, 0.12, 0.11, 0.7, 0.1, np.nan],
+            "precision": ["bf16"] * 5 + ["fp32", None],
+            "stepped_down": [[]] * 7,
+        },
+        list("abcdefg"),
+    )
+    assert list(hints(table).values()) == [["g"], ["e"], ["f"]]
+
+
+def test_multiqc_content(layout):
+    content = json.loads(layout.multiqc.read_text(), parse_constant=pytest.fail)
+    assert (content["plot_type"], content["data"]["007"]["reads_embedded"]) == ("table", 5000)
+
+
+@pytest.mark.browser
+def test_the_report_in_a_browser_keeps_text_as_text(layout):
+    with opened(layout.report) as page:
+        assert page.locator(".js-plotly-plot").count() == 6
+        assert page.locator("img").count() == 0
+        assert "No reads were embedded: blank" in page.inner_text(".hints")
+        assert page.locator("#fates .xtick").all_text_contents() == ["007", "a<b>é", "blank", "NA"]
+        page.select_option("#ordination-choice", label=HOSTILE)
+        assert HOSTILE + "007" in page.locator("#ordination .legendtext").all_text_contents()

@@ -1,0 +1,171 @@
+import re
+import shutil
+import sys
+from dataclasses import replace
+
+import numpy as np
+import pytest
+import torch
+from helpers import GOLDEN, NT_V2, call, golden, some_reads
+from safetensors.torch import load_file, save_file
+
+from readvec import ReadvecError, load_model
+from readvec.engine import arithmetic, network_embedder
+from readvec.engine.arithmetic import Arithmetic
+from readvec.engine.forward import Forward
+from readvec.engine.probe import DRIFT_LIMITS, drift
+from readvec.models.encoder import Encoder
+from readvec.reads.bases import normalise
+
+FAMILIES = ["nt-v2", "nt-v1", "dnabert-2"]
+READS = some_reads(40)
+
+
+def on_cpu(model=NT_V2, **settings):
+    return load_model(model, **{"device": "cpu", "output_dtype": "float32"} | settings)
+
+
+def offer(monkeypatch, *ladder):
+    monkeypatch.setattr(arithmetic, "candidates", lambda *_: [Arithmetic(*rung.split()) for rung in ladder])
+
+
+def tamper(monkeypatch, change):
+    """`change` sees each batch's states, the encoder and the batch."""
+    forward = Encoder.forward
+    monkeypatch.setattr(Encoder, "forward", lambda self, batch: change(forward(self, batch), self, batch))
+
+
+def test_drift_is_relative_to_the_spread():
+    reference = np.array([[99.0, 100], [101, 100]])
+    assert drift(reference + np.array([0, 0.5]), reference) == pytest.approx(0.5)
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("rung", ["fp32 fused", "bf16 plain", "fp16 plain", "bf16 fused"])
+def test_every_arithmetic_matches_the_golden_vectors(monkeypatch, family, rung):
+    if rung == "bf16 fused" and "bf16" not in arithmetic.native_precisions(torch.device("cpu")):
+        pytest.skip("this CPU has no bf16")
+    offer(monkeypatch, rung)
+    monkeypatch.setattr(arithmetic, "_has_fused_kernels", lambda *_: True)
+    monkeypatch.setitem(DRIFT_LIMITS, "bf16", 0.1)  # the probe's reads lie closer together than the golden ones
+    reads, expected = golden(family)
+    model = on_cpu(GOLDEN / family / "model")
+    assert drift(model.embed(reads), expected["mean"][:, -1]) < (1e-5 if "32" in rung else 0.03)
+    assert f"{model.method.precision} {model.method.kernels}" == rung
+
+
+@pytest.mark.skipif(not shutil.which("g++"), reason="torch.compile needs a C++ compiler")
+@pytest.mark.parametrize("family", ["nt-v2", "dnabert-2"])
+def test_compiling_starts_once_the_input_repays_it(monkeypatch, family):
+    torch._dynamo.reset()
+    reads, expected = golden(family)
+    model = on_cpu(GOLDEN / family / "model", precision="fp32")
+    model.embed(reads)
+    assert model.method.kernels != "compiled"
+    model.expect(10**10, 10**12)
+    with torch.compiler.set_stance("fail_on_recompile"):
+        assert np.abs(model.embed(reads) - expected["mean"][:, -1]).max() < 1e-4
+    assert model.method.kernels == "compiled"
+
+
+def test_a_node_without_a_compiler_still_runs(tmp_path):
+    script = f"""import readvec
+model = readvec.load_model({str(NT_V2)!r}, device="cpu", precision="fp32")
+model.expect(10**10, 10**12)
+print(model.embed(["ACGT"]).shape, model.method)"""
+    output = call(sys.executable, "-c", script, env={"CXX": "/no/compiler", "TORCHINDUCTOR_CACHE_DIR": str(tmp_path)})
+    assert "(1, 32)" in output
+    assert re.search(r"stepped_down=\(.fp32 with compiled kernels: .*compiler", output)
+
+
+def test_auto_steps_down_past_drift_and_past_a_failing_kernel(monkeypatch):
+    def sabotage(states, encoder, batch):
+        if encoder.dtype == torch.float16:
+            raise RuntimeError("no kernel image")
+        return states + (encoder.dtype == torch.bfloat16)
+
+    expected = on_cpu(precision="fp32").embed(READS)
+    offer(monkeypatch, "bf16 plain", "fp16 plain", "fp32 plain")
+    tamper(monkeypatch, sabotage)
+    model = on_cpu()
+    np.testing.assert_allclose(model.embed(READS), expected, atol=1e-5)
+    assert model.method.precision == "fp32"
+    first, second = model.method.stepped_down
+    assert first.startswith("bf16 with plain kernels: its drift is ")
+    assert second == "fp16 with plain kernels: RuntimeError: no kernel image"
+
+
+def test_a_chosen_precision_fails_with_the_figure(monkeypatch):
+    tamper(monkeypatch, lambda states, encoder, batch: states + (encoder.dtype == torch.bfloat16))
+    with pytest.raises(ReadvecError, match=r"cannot run in bf16: its drift is \d.*limit is 0.03"):
+        on_cpu(precision="bf16").embed(READS)
+
+
+@pytest.mark.parametrize("in_background", [False, True])
+def test_an_overflow_that_the_probe_missed_is_computed_again(monkeypatch, in_background):
+    expected = on_cpu(precision="fp32").embed(READS)
+    offer(monkeypatch, "fp16 plain", "fp32 plain")
+    model = on_cpu()
+    model.expect(1, 1)
+    model.computes_in_background, model.settings = in_background, replace(model.settings, chunk_bases=500)
+    tamper(monkeypatch, lambda states, encoder, batch: states / (encoder.dtype != torch.float16))
+    np.testing.assert_allclose(model.embed(READS), expected, atol=1e-5)
+    assert model.method.stepped_down == ("fp16 with plain kernels: it gave NaN or infinity",)
+
+
+def test_values_too_large_for_float16_never_reach_a_table(tmp_path):
+    folder = shutil.copytree(NT_V2, tmp_path / "model")
+    tensors = load_file(NT_V2 / "model.safetensors")
+    save_file(tensors | {"esm.encoder.emb_layer_norm_after.bias": torch.full([32], 1e5)}, folder / "model.safetensors")
+    with pytest.raises(ReadvecError, match="set output_dtype=float32"):
+        on_cpu(folder, precision="fp32", output_dtype="float16").embed(READS)
+
+
+def test_batches_shrink_when_memory_runs_out(monkeypatch):
+    def small_memory(states, encoder, batch):
+        if len(states) > 130:
+            raise torch.OutOfMemoryError
+        return states
+
+    model = on_cpu(precision="fp32")
+    expected = model.embed(READS)
+    tamper(monkeypatch, small_memory)
+    np.testing.assert_allclose(model.embed(READS), expected, atol=1e-5)
+    with pytest.raises(ReadvecError, match="one window of 201 tokens does not fit"):
+        model.embed(["ACGTAC" * 200])
+
+
+def test_repeats_are_embedded_once_and_nothing_is_padded(monkeypatch):
+    model, tokens = on_cpu(), []
+    model.expect(1, 1)
+    tamper(monkeypatch, lambda states, *_: tokens.append(len(states)) or states)
+    vectors = model.embed(["ACGTAC", "acguac", "ACGTACGT", "ACGTAC"])
+    assert tokens == [2 + 4]
+    assert (vectors[0] == vectors[[1, 3]]).all()
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("pooling", ["mean", "cls", "max", "last"])
+def test_nothing_in_a_chunk_reads_a_value_back_from_the_device(family, pooling):
+    """A meta tensor has no values, so any such read raises."""
+    model, meta = on_cpu(GOLDEN / family / "model", strand="both", max_tokens=20), torch.device("meta")
+    forward = Forward(arithmetic.build(model.network, Arithmetic("bf16", "plain"), meta), meta, pooling, 200)
+    assert forward(model._prepare(normalise(READS))).shape == (len(READS), model.width)
+
+
+def test_granted_gpus_that_torch_cannot_use(monkeypatch):
+    def no_driver():
+        raise RuntimeError("The NVIDIA driver on your system is too old\nmore")
+
+    monkeypatch.setattr(torch.cuda, "init", no_driver)
+    with pytest.raises(ReadvecError, match=r"cannot use them: The NVIDIA driver on your system is too old\n.*device=cpu"):
+        network_embedder.choose_device("cuda")
+
+
+def test_embed_checks_its_argument():
+    model = load_model("kmer")
+    assert model.embed([]).shape == (0, 136)
+    with pytest.raises(ReadvecError, match="index 1, 'x' at position 3"):
+        model.embed(["ACGT", "ACxT"])
+    with pytest.raises(TypeError):
+        model.embed("ACGT")

@@ -1,0 +1,94 @@
+import gzip
+import os
+import shutil
+import socket
+from fnmatch import fnmatch
+from pathlib import Path
+
+import huggingface_hub
+import numpy as np
+import pytest
+import torch
+import transformers
+from Bio import SeqIO
+from helpers import ESM2, GOLDEN, NT_V2, READVEC, REPO, call
+
+from readvec import ReadvecError, load_model
+from readvec.engine.probe import drift
+from readvec.models.fetch import fetch_model
+from readvec.models.published import PUBLISHED, SEQUENCE, TOLERANCE
+from readvec.reads.bases import normalise
+from readvec.settings import with_defaults
+
+
+@pytest.fixture
+def hub(tmp_path, monkeypatch):
+    """Stands in for the hub: commit -> folder, and "main" -> commit."""
+    commits = {"aaa": NT_V2, "bbb": GOLDEN / "nt-v1/model", "main": "aaa"}
+
+    def download(name, revision, allow_patterns):
+        commit = revision or commits["main"]
+        (snapshot := tmp_path / commit).mkdir(exist_ok=True)
+        for file in commits[commit].iterdir():
+            if any(fnmatch(file.name, pattern) for pattern in allow_patterns):
+                shutil.copy(file, snapshot)
+        return snapshot
+
+    monkeypatch.setattr(huggingface_hub, "snapshot_download", download)
+    return commits
+
+
+def test_a_new_commit_on_main_changes_nothing(hub, tmp_path):
+    first = fetch_model(with_defaults(), tmp_path / "pins.json")
+    hub["main"] = "bbb"
+    assert fetch_model(with_defaults(pooling="cls"), tmp_path / "pins.json") == first
+    assert (first.revision, fetch_model(with_defaults(revision="bbb"), tmp_path / "pins.json").revision) == ("aaa", "bbb")
+
+
+def test_only_the_needed_files_are_downloaded(hub, tmp_path):
+    hub["aaa"] = shutil.copytree(NT_V2, tmp_path / "repository")
+    for name in ("pytorch_model.bin", "tf_model.h5", "modeling_esm.py"):
+        (hub["aaa"] / name).touch()
+    assert sorted(os.listdir(fetch_model(with_defaults()).folder)) == sorted(os.listdir(NT_V2))  # noqa: PTH208
+
+
+def test_a_failed_download_says_why_and_what_to_do(tmp_path):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        env = {"HF_ENDPOINT": f"http://127.0.0.1:{closed.getsockname()[1]}", "HF_HOME": str(tmp_path)}
+        first, second = call(*READVEC, "check-model", "some/model", env=env, succeeds=False).splitlines()
+    assert first.startswith("error: cannot download the model some/model: ")
+    assert "model=FOLDER" in second
+
+
+@pytest.mark.hub
+def test_real_esm2_against_stock_transformers(esm2):
+    with gzip.open(REPO / "config/demo/gut_2_R1.fastq.gz", "rt") as fastq:
+        reads = [str(record.seq) for record in SeqIO.parse(fastq, "fastq")][:100]
+    exact = load_model(ESM2, precision="fp32", output_dtype="float32")
+    tokens, stock = exact.tokenizer(normalise(reads)), transformers.EsmModel.from_pretrained(esm2.folder).eval()
+    with torch.no_grad():
+        inputs = [torch.tensor([[0, *ids, 2]]) for ids in np.split(tokens.ids, tokens.offsets[1:-1])]
+        reference = np.concatenate([stock(ids, torch.ones_like(ids)).last_hidden_state.mean(1).numpy() for ids in inputs])
+    assert drift(exact.embed(reads), reference) < 1e-4
+    assert drift(load_model(ESM2).embed(reads), reference) < 0.03
+
+
+@pytest.mark.hub
+def test_a_fetched_model_needs_no_network(esm2):
+    assert Path(esm2.folder).name == esm2.revision
+    assert "ESM-2" in call(*READVEC, "check-model", ESM2, "--layer", "0", env={"HF_HUB_OFFLINE": "1"})
+
+
+@pytest.mark.hub
+@pytest.mark.parametrize("published", PUBLISHED, ids=lambda entry: entry.name)
+def test_published_outputs_of_the_real_weights(published):
+    if "50m-" not in published.name.replace("250m", "") and not os.environ.get("READVEC_LARGE_MODELS"):
+        pytest.skip("a large download; set READVEC_LARGE_MODELS=1")
+    try:
+        model = load_model(published.name, precision="fp32", output_dtype="float32")
+    except ReadvecError as error:
+        if "cannot download" not in str(error):
+            raise
+        pytest.skip(str(error).splitlines()[0])
+    assert published.error_of(model.embed([SEQUENCE])[0]) < TOLERANCE

@@ -1,0 +1,191 @@
+"""Real torchrun jobs, through `readvec embed`, and real faults."""
+
+import os
+import pty
+import re
+
+import subprocess
+import termios
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from types import SimpleNamespace
+
+import psutil
+import pytest
+from helpers import (
+    NT_V2,
+    READVEC,
+    call,
+    chunked_job,
+    embed_here,
+    held_up_at,
+    parts_in,
+    same_rows,
+    some_reads,
+    unavailable,
+    wait_for,
+    write_fastq,
+)
+
+from readvec.engine import gpus, progress
+from readvec.engine.launch import run_job
+from readvec.files import digest
+from readvec.layout import Layout
+from readvec.reads.chunking import chunk_sample
+from readvec.samples.sample import Lane, Sample
+from readvec.tables.merge import merge_parts
+
+READS = some_reads(400)
+CHUNK_BASES = 3000
+
+
+@pytest.fixture(scope="module")
+def undisturbed(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("undisturbed")
+    job = embed_here(chunked_job(folder, READS, NT_V2, chunk_bases=CHUNK_BASES))
+    merge_parts(job, folder / "t.parquet")
+    return job, folder / "t.parquet"
+
+
+def embed_command(folder, output, ranks):
+    options = ["--model", NT_V2, "--device", "cpu", "--chunk-bases", CHUNK_BASES, "--ranks", ranks]
+    return list(map(str, [*READVEC, "embed", folder / "in.fq", "-o", output, *options]))
+
+
+@pytest.mark.parametrize(("ranks", "chunk_bases"), [(1, CHUNK_BASES), (2, CHUNK_BASES), (3, CHUNK_BASES), (3, 20_000)])
+def test_any_number_of_ranks_gives_the_same_table(tmp_path, ranks, chunk_bases):
+    alone = embed_here(chunked_job(tmp_path / "alone", READS, NT_V2, chunk_bases=chunk_bases))
+    merge_parts(alone, tmp_path / "alone.parquet")
+    run_job(job := chunked_job(tmp_path, READS, NT_V2, chunk_bases=chunk_bases, ranks=ranks))
+    stats = merge_parts(job, tmp_path / "t.parquet")
+    assert same_rows(tmp_path / "t.parquet", tmp_path / "alone.parquet")
+    assert len(stats["chunks_by_rank"]) == min(ranks, len(job.manifest.chunk_rows))
+
+
+@contextmanager
+def job_held_up(folder, job):
+    """A two-rank job with one rank stuck on a late chunk, and the other done or stuck too."""
+    sample = Sample("in", (Lane(write_fastq(folder / "in.fq", READS)),))
+    chunks = folder / ".t.parquet.work" / digest([Layout(job.settings).key, sample.stamp()])
+    count = len(chunk_sample(sample, chunks, job.settings, job.model.window_bases).chunk_rows)
+    with held_up_at(chunks, count - 1):
+        process = psutil.Popen(embed_command(folder, folder / "t.parquet", 2), stderr=subprocess.PIPE, text=True)
+        try:
+            wait_for(lambda: len(parts_in(chunks)) == count - 1)
+            yield process, chunks
+        finally:
+            with suppress(psutil.NoSuchProcess):
+                process.kill()
+
+
+def ranks_of(process):
+    return [child for child in process.children(recursive=True) if child.status() != "zombie" and "rank" in child.cmdline()]
+
+
+@pytest.mark.parametrize("victim", ["launcher", "torchrun", "rank"])
+def test_a_killed_process_ends_the_job_and_the_next_attempt_keeps_its_chunks(tmp_path, undisturbed, victim):
+    with job_held_up(tmp_path, undisturbed[0]) as (process, chunks):
+        wait_for(lambda: len(ranks_of(process)) == 1)
+        family = {"launcher": process, "torchrun": process.children()[0], "rank": ranks_of(process)[0]}
+        family[victim].kill()
+        _, errors = process.communicate(timeout=120)  # returns once no process holds the pipe
+    assert process.returncode != 0
+    if victim == "rank":
+        assert re.search(r"error: rank \d was killed by SIGKILL.*\n$", errors)
+    assert not (tmp_path / "t.parquet").exists()
+
+    finished = len(parts_in(chunks))
+    (damaged := min(chunks.glob("parts-*/part-*"))).write_bytes(damaged.read_bytes()[:500])
+    assert f"keeping {finished - 1} of {finished + 1} chunks" in call(*embed_command(tmp_path, tmp_path / "t.parquet", 1))
+    assert same_rows(tmp_path / "t.parquet", undisturbed[1])
+    assert not chunks.parent.exists()
+
+
+def test_two_jobs_share_a_node_and_listen_on_loopback_alone(tmp_path, undisturbed):
+    addresses = set()
+
+    def watch(process):
+        with suppress(psutil.NoSuchProcess):
+            for member in process.children(recursive=True):
+                addresses.update(c.laddr.ip for c in member.net_connections() if c.status == "LISTEN")
+
+    write_fastq(tmp_path / "in.fq", READS)
+    jobs = [psutil.Popen(embed_command(tmp_path, tmp_path / f"{name}.parquet", 2)) for name in "ab"]
+    wait_for(lambda: all([watch(job) or job.poll() is not None for job in jobs]))  # noqa: C419
+    assert addresses <= {"127.0.0.1", "::1"}
+    assert all(same_rows(tmp_path / f"{name}.parquet", undisturbed[1]) for name in "ab")
+
+
+def test_a_full_disk_loses_nothing(tmp_path, undisturbed):
+    write_fastq(tmp_path / "in.fq", READS)
+    (disk := tmp_path / "disk").mkdir()
+    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=140k", "tmpfs", disk], capture_output=True).returncode:
+        unavailable("root", "mounting a small disk needs root")
+    try:
+        output = call(*embed_command(tmp_path, disk / "t.parquet", 2), succeeds=False)
+        assert re.search(r"error: .*No space left on device.*\n$", output)
+        assert not (disk / "t.parquet").exists()
+        finished = len(list(disk.rglob("part-*")))
+        call("mount", "-o", "remount,size=10m", disk)
+        assert f"keeping {finished} of" in call(*embed_command(tmp_path, disk / "t.parquet", 1))
+        assert same_rows(disk / "t.parquet", undisturbed[1])
+    finally:
+        call("umount", disk)
+
+
+def test_a_job_with_gpus_that_it_cannot_use_fails(tmp_path):
+    command = [*READVEC, "embed", write_fastq(tmp_path / "in.fq", READS), "-o", tmp_path / "t.parquet", "--model", NT_V2]
+    output = call(*command, "--gpus", 1, env={"CUDA_VISIBLE_DEVICES": ""}, succeeds=False)
+    assert "error: this job is to run on GPUs, but torch" in output
+    assert "Traceback" not in output
+
+
+@pytest.fixture
+def four_gpus(tmp_path, monkeypatch):
+    (tool := tmp_path / "nvidia-smi").write_text("#!/bin/sh\nfor n in 0 1 2 3; do echo GPU $n: card; done\n")
+    tool.chmod(0o755)
+    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
+    monkeypatch.setenv("SLURM_JOB_ID", str(tmp_path))  # keeps these locks apart from real ones
+    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
+    gpus.visible_gpus.cache_clear()
+    yield
+    gpus.visible_gpus.cache_clear()
+
+
+@pytest.mark.parametrize(("chosen", "visible"), [("3,1", "3 1"), ("", ""), ("-1", ""), ("0,9,1", "0"), ("GPU-ab", "GPU-ab")])
+def test_cuda_visible_devices_is_respected(four_gpus, monkeypatch, chosen, visible):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", chosen)
+    assert gpus.visible_gpus() == tuple(visible.split())
+
+
+def test_jobs_take_turns_on_gpus(four_gpus, caplog):
+    def lease(count):
+        with gpus.lease_gpus(count) as environment:
+            return environment["CUDA_VISIBLE_DEVICES"]
+
+    caplog.set_level("INFO")
+    with ThreadPoolExecutor() as others:
+        with gpus.lease_gpus(3):
+            assert others.submit(lease, 1).result() == "3"
+            waiting = others.submit(lease, 2)
+            wait_for(lambda: "waiting for a GPU" in caplog.text)
+            assert not waiting.done()
+        assert len(waiting.result().split(",")) == 2
+
+
+def test_a_terminal_gets_a_bar(tmp_path):
+    ours, theirs = pty.openpty()
+    termios.tcsetwinsize(theirs, (24, 100))
+    command = [*READVEC, "embed", write_fastq(tmp_path / "in.fq", READS), "-o", tmp_path / "t.parquet", "--model", "kmer"]
+    subprocess.run(command, stdout=theirs, check=True)
+    assert re.search(r"100%.*400/400 \[.*<.*reads/s", os.read(ours, 10_000).decode())
+
+
+def test_a_log_gets_lines(monkeypatch, caplog):
+    now = [0.0]
+    monkeypatch.setattr(progress, "time", SimpleNamespace(monotonic=lambda: now[0]))
+    caplog.set_level("INFO")
+    shown = progress.Progress("s", "reads", done=1000, total=10_000)
+    for now[0], rows in [(20.0, 0), (25.0, 500), (50.0, 3000), (55.0, 3500)]:
+        shown.show(rows)
+    assert caplog.messages == ["4,000 of 10,000 reads, 100 reads/s, 01:00 left"]

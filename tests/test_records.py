@@ -1,0 +1,151 @@
+import bz2
+import gzip
+import io
+import lzma
+import struct
+import textwrap
+
+import pytest
+from Bio import SeqIO, bgzf
+from helpers import fastq_text, some_reads
+from hypothesis import given
+from hypothesis import strategies as st
+from xopen import xopen
+
+from readvec import ReadvecError
+from readvec.reads import records
+from readvec.reads.records import ReadsFile
+
+READS = some_reads(300)
+TEXT = fastq_text(READS).encode()
+EXPECTED = [(f"r{at}", read) for at, read in enumerate(READS)]
+
+
+@pytest.fixture(params=[1000, records.BATCH_BASES])
+def parse(tmp_path, monkeypatch, request):
+    monkeypatch.setattr(records, "BATCH_BASES", request.param)
+
+    def parse(content, name="reads.fastq.gz"):
+        (tmp_path / name).write_bytes(content)
+        rows = [row for batch in ReadsFile(tmp_path / name).batches() for row in batch.to_pylist()]
+        return [(row["read_id"], row["sequence"]) for row in rows]
+
+    return parse
+
+
+def bgzip(content):
+    buffer = io.BytesIO()
+    writer = bgzf.BgzfWriter(fileobj=buffer)
+    writer.write(content)
+    buffer.close = lambda: None
+    writer.close()
+    return buffer.getvalue()
+
+
+def zstd(content):
+    with xopen(buffer := io.BytesIO(), "wb", format="zst", threads=0) as file:
+        file.write(content)
+    return buffer.getvalue()
+
+
+def bam(reads, flag=4):
+    content = b"BAM\1" + struct.pack("<ii", 0, 0)
+    for name, read in reads:
+        codes = ["=ACMGRSVTWYHKDBN".index(base) for base in read + "="]
+        body = struct.pack("<iiBBHHHiiii", -1, -1, len(name) + 1, 0, 4680, 0, flag, len(read), -1, -1, 0)
+        body += name.encode() + b"\0" + bytes(a << 4 | b for a, b in zip(codes[::2], codes[1::2], strict=False))
+        content += struct.pack("<i", len(body) + len(read)) + body + bytes(len(read))
+    return bgzip(content)
+
+
+def wrapped(text):
+    return "\n".join(textwrap.wrap(text, 60))
+
+
+CODECS = [gzip.compress, bgzip, bz2.compress, lzma.compress, zstd]
+
+
+@pytest.mark.parametrize("compress", [bytes, *CODECS])
+@pytest.mark.parametrize("name", ["reads.fastq.gz", "reads.fasta", "reads"])
+def test_any_compression_in_several_members_under_any_name(parse, compress, name):
+    assert parse(compress(TEXT[:5000]) + compress(b"") + compress(TEXT[5000:]), name) == EXPECTED
+
+
+@pytest.mark.parametrize(
+    "content",
+    [
+        TEXT.replace(b"\n", b"\r\n"),
+        TEXT.rstrip(),
+        TEXT + b"\n\n\n\n",
+        b"\xef\xbb\xbf\n" + TEXT,
+        TEXT.lower().replace(b"t", b"u"),
+        TEXT.replace(b"@r200\n", "@r200 Côte\n".encode()),
+        TEXT.replace(b"@r200\n", "@r200 Côte\n".encode("latin-1")),
+        TEXT.replace(b"@r7\n", b"@r7\tRG:Z:x y\n"),
+        "".join(f"@{name}\n{wrapped(read)}\n+{name}\n{wrapped('@' * len(read))}\n" for name, read in EXPECTED).encode(),
+        "".join(f">{name} note\n{wrapped(read)}\n\n" for name, read in EXPECTED).encode(),
+        "".join(f">{name} é\r\n{read}\r\n" for name, read in EXPECTED).encode(),
+        bam(EXPECTED),
+    ],
+    ids=range(12),
+)
+def test_ordinary_forms(parse, content):
+    assert parse(content) == EXPECTED
+
+
+@pytest.mark.parametrize("content", [b"", b"\n", gzip.compress(b"")])
+def test_no_reads_is_a_warning(parse, content, caplog):
+    assert parse(content) == []
+    assert "holds no reads" in caplog.text
+
+
+@given(
+    st.lists(st.tuples(st.text("a1:/@+é", min_size=1, max_size=5), st.text("ACGTacgtUuNRYKMSWBDHVn", max_size=130))),
+    st.sampled_from([25, 1000]),
+    st.sampled_from(["\n", "\r\n"]),
+)
+def test_agrees_with_biopython(parse, reads, width, newline):
+    def lines(text):
+        return "\n".join(textwrap.wrap(text, width))
+
+    text = "".join(f"@{name} x\n{lines(read)}\n+\n{lines(('@+I' * 50)[: len(read)])}\n" for name, read in reads)
+    meant = str.maketrans("URYKMSWBDHV", "TNNNNNNNNNN")
+    expected = [(r.id, str(r.seq).upper().translate(meant)) for r in SeqIO.parse(io.StringIO(text), "fastq")]
+    assert parse(text.replace("\n", newline).encode()) == expected
+
+
+@pytest.mark.parametrize("compress", CODECS)
+@given(share=st.floats(0.01, 0.9999))
+def test_a_cut_archive_never_passes(parse, compress, share):
+    whole = compress(TEXT)
+    with pytest.raises(ReadvecError, match=r"reads.fastq.gz, record \d+: the file is (truncated|damaged)"):
+        parse(whole[: int(share * len(whole))])
+
+
+@pytest.mark.parametrize(
+    ("content", "message"),
+    [
+        (gzip.compress(TEXT)[:6000], r"record 1\d\d: the file is truncated"),
+        (gzip.compress(TEXT)[:-8] + bytes(8), "damaged.*CRC"),
+        (bgzip(TEXT)[:-28], "record 301: .*bgzip end block"),
+        (TEXT[:-10], "record 300: "),
+        (TEXT.replace(READS[250].encode(), b"AC-" + READS[250][3:].encode()), "record 251: in read r250, '-' at position 3"),
+        (TEXT.replace(b"@r9\n", b"r9\n"), "record 9: "),
+        (b">protein\nMKLE\n", "record 1: .*'L' at position 3 is not a base"),
+        (b"<html>404</html>", "not FASTQ, FASTA or unaligned BAM"),
+        (b"# notes\nnothing here\n", "not FASTQ, FASTA or unaligned BAM"),
+        (bam(EXPECTED, flag=0), "aligned or paired"),
+    ],
+    ids=range(10),
+)
+def test_damage_names_the_file_and_the_record(parse, content, message):
+    with pytest.raises(ReadvecError, match=message) as raised:
+        parse(content)
+    assert "reads.fastq.gz" in str(raised.value)
+
+
+@pytest.mark.parametrize("bases", [3001, 70_000_000])
+def test_a_record_past_the_limit_is_refused(parse, monkeypatch, bases):
+    monkeypatch.setattr(records, "MAX_RECORD_BASES", 3000)
+    with pytest.raises(ReadvecError, match="record 2: the record is longer than 3,000 bases"):
+        parse(b">a\n" + b"A" * 3000 + b"\n>b\n" + b"A" * bases + b"\n")

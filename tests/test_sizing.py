@@ -1,0 +1,82 @@
+from dataclasses import replace
+from types import SimpleNamespace
+
+import pytest
+from helpers import sample_of, write_fastq
+
+from readvec import ReadvecError, estimate, sizing
+from readvec.models.kmer_frequencies import KMER_INFO
+from readvec.reads.bases import random_sequences
+from readvec.settings import with_defaults
+from readvec.sizing import Size, Sizing
+from readvec.slurm import Site, granted_gpus
+
+NT_50M = replace(KMER_INFO, family="NT", width=512, layers=12, context=2048, bases_per_token=6, layer_weights=16 * 512**2)
+NT_500M = replace(NT_50M, width=1024, layers=29, layer_weights=16 * 1024**2)
+
+
+def embed(reads, model=NT_50M, attempt=1, on_cluster=True, **chosen):
+    size = Size(150 * reads, reads, 150 * reads, 150)
+    return Sizing(with_defaults(**chosen), model, size).embed(attempt, on_cluster, cores=12)
+
+
+def test_flops_follow_the_usual_formula():
+    assert NT_50M.flops(with_defaults(), 1, 156) == 12 * (8 * 512**2 + 6 * 512 * 2048 + 4 * 27 * 512) * 27
+
+
+def test_gpus_go_by_the_work():
+    assert [embed(reads).gpus for reads in (0, 500, 40e6, 400e6)] == [0, 1, 2, 4]
+    assert embed(40e6, NT_500M).gpus == 4
+    assert embed(400e6, max_gpus=3).gpus == 3
+    assert embed(400e6, device="cpu").gpus == embed(400e6, KMER_INFO, gpus=2).gpus == 0
+    assert embed(500, gpus=2, device="cpu").gpus == 2
+
+
+def test_a_retry_asks_for_more_but_a_blank_stays_on_one_gpu():
+    first, second = embed(40e6), embed(40e6, attempt=2)
+    assert all(getattr(second, name) > getattr(first, name) for name in ("gpus", "mem_mb", "disk_mb", "runtime"))
+    assert embed(500, attempt=3).gpus == 1
+
+
+def test_memory_follows_the_model_and_not_the_sample():
+    assert embed(4e6, gpus=1).mem_mb == embed(400e6, gpus=1).mem_mb < embed(4e6, NT_500M, gpus=1).mem_mb
+    assert embed(4e6, gpus=1).runtime < embed(400e6, gpus=1).runtime
+
+
+def test_subword_tokenizers_get_more_cores():
+    assert embed(1e6, replace(NT_50M, tokenizer="subword")).threads == 2 * embed(1e6).threads
+
+
+@pytest.mark.parametrize(("visible", "gpus", "threads"), [("", 0, 12), ("01", 2, 8)])
+def test_a_workstation_gives_what_it_has(monkeypatch, visible, gpus, threads):
+    monkeypatch.setattr(sizing, "visible_gpus", lambda: visible)
+    request = embed(500, on_cluster=False)
+    assert (request.gpus, request.threads) == (gpus, threads)
+
+
+@pytest.mark.parametrize(
+    ("form", "gpus", "nodes", "expected"),
+    [
+        ("gpus", 2, 1, {"gpu": 2, "gpu_model": "a100", "slurm_partition": "gpu"}),
+        ("gres", 2, 1, {"gres": "gpu:a100:2", "slurm_partition": "gpu"}),
+        ("gpus", 3, 2, {"gres": "gpu:a100:3", "slurm_partition": "gpu", "mpi": "srun", "tasks": 2}),
+        ("gres", 0, 1, {"slurm_partition": "cpu"}),
+    ],
+)
+def test_placement(form, gpus, nodes, expected):
+    placement = Site(form, "a100", "gpu", "cpu").placement(gpus, nodes)
+    assert {name: value for name, value in placement.items() if value} == expected | {"nodes": nodes}
+    assert granted_gpus(placement) == gpus
+
+
+def test_a_misspelt_site_line():
+    with pytest.raises(ReadvecError, match="gpu_request is 'gers'"):
+        Site.from_resources({"gpu_request": SimpleNamespace(raw="gers")})
+
+
+@pytest.mark.parametrize("name", ["r.fq", "r.fq.gz"])
+def test_estimates_from_the_head_of_a_file(tmp_path, monkeypatch, name):
+    monkeypatch.setattr(estimate, "HEAD_BYTES", 100_000)
+    sample = sample_of(write_fastq(tmp_path / name, random_sequences([150, 50] * 10_000)))
+    found = estimate.estimate(sample, with_defaults(min_length=100, max_reads=5000))
+    assert (found.reads_in, found.size.reads, found.size.bases) == pytest.approx((20_000, 2500, 375_000), rel=0.05)

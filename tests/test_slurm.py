@@ -1,0 +1,144 @@
+"""`snakemake --profile slurm` on a real Slurm with pretend GPUs."""
+
+import json
+import os
+import shutil
+import subprocess
+import tempfile
+from contextlib import ExitStack
+
+import pytest
+from helpers import (
+    NT_V2,
+    REPO,
+    Project,
+    call,
+    chunked_job,
+    embed_here,
+    held_up_at,
+    parts_in,
+    same_rows,
+    some_reads,
+    unavailable,
+    wait_for,
+)
+
+from readvec.tables.merge import merge_parts
+
+pytestmark = pytest.mark.slurm
+
+READS = some_reads(400)
+PROMPTLY = ["--seconds-between-status-checks", 1, "--slurm-init-seconds-before-status-checks", 1]
+
+
+@pytest.fixture(scope="module", autouse=True)
+def cluster():
+    path = f"{os.environ['PATH']}:/usr/sbin"
+    missing = [name for name in ("slurmctld", "slurmd", "slurmdbd", "munged", "mariadbd") if not shutil.which(name, path=path)]
+    if missing or os.geteuid() != 0:
+        unavailable("slurm", f"the test cluster needs {', '.join(missing) or 'root'}")
+    with tempfile.TemporaryDirectory(prefix="slurm") as folder, pytest.MonkeyPatch.context() as patch:
+        patch.setenv("MINI_SLURM_PORT", os.environ.get("MINI_SLURM_PORT", "26817"))
+        started = subprocess.run([REPO / "tests/mini-slurm", "start", folder], capture_output=True, text=True)
+        if started.returncode:
+            unavailable("slurm", started.stderr)
+        patch.setenv("SLURM_CONF", f"{folder}/slurm.conf")
+        patch.setenv("PATH", f"{folder}/bin:{os.environ['PATH']}")
+        patch.setenv("GLOO_SOCKET_IFNAME", "lo")
+        yield
+        call(REPO / "tests/mini-slurm", "stop", folder)
+
+
+@pytest.fixture(scope="module")
+def undisturbed(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("undisturbed")
+    merge_parts(embed_here(chunked_job(folder, READS, NT_V2, chunk_bases=3000)), folder / "t.parquet")
+    return folder / "t.parquet"
+
+
+@pytest.fixture
+def project(tmp_path):
+    (folder := tmp_path / "with space").mkdir()
+    return Project(folder, model=NT_V2, chunk_bases=3000).add_samples(s=READS)
+
+
+def jobs_of(project, rule=""):
+    """As Slurm itself remembers them."""
+    fields = ["JobID", "State", "Partition", "tres-alloc", "Comment", "WorkDir"]
+    listing = call("squeue", "--noheader", "--states=all", "--sort=i", "--Format=" + ",".join(f"{name}:0|" for name in fields))
+    jobs = [dict(zip(fields, line.split("|"), strict=False)) for line in listing.splitlines()]
+    return [job for job in jobs if job["WorkDir"] == str(project.folder) and job["Comment"].startswith(f"rule_{rule}")]
+
+
+def stats(project, sample="s"):
+    return json.loads((project.results / f"stats/{sample}.json").read_text())
+
+
+def test_the_embed_job_gets_two_gpus_and_runs_two_ranks_once(project, undisturbed):
+    name = "Côte d'Ivoire; touch ran"
+    (project.folder / "s.fq.gz").rename(project.folder / "$(touch ran).fq.gz")
+    project.write_sheet((name, "$(touch ran).fq.gz"))
+    project.run(*PROMPTLY, profile="slurm", gpus=2)
+    (job,) = jobs_of(project, "embed")
+    assert [other for other in jobs_of(project) if "gpu" in other["tres-alloc"]] == [job]
+    assert "gres/gpu=2" in job["tres-alloc"]
+    log = (project.results / f"logs/embed/{name}.log").read_text()
+    assert (log.count("rank 0 of 2 is ready"), log.count("rank 1 of 2 is ready")) == (1, 1)
+    assert stats(project, name)["chunks_by_rank"].keys() == {"0", "1"}
+    assert same_rows(project.table(name), undisturbed)
+    assert (project.results / "report.html").exists()
+    assert not [*project.folder.rglob("ran"), *REPO.glob("ran")]
+
+
+def test_two_nodes_of_two_ranks_on_the_sites_gpu_partition(project, undisturbed, tmp_path):
+    profile = shutil.copytree(REPO / "profiles/slurm", tmp_path / "profile") / "config.yaml"
+    profile.write_text(profile.read_text().replace("# gpu_partition: gpu", "gpu_partition: urgent").replace("# gpu_type: a100", "gpu_type: fake"))
+    project.run("results/stats/s.json", *PROMPTLY, profile=profile.parent, gpus=2, nodes=2)
+    assert [job["Partition"] for job in jobs_of(project)] == ["main", "urgent", "main"]
+    assert {"node=2", "gres/gpu=4"} <= set(jobs_of(project, "embed")[0]["tres-alloc"].split(","))
+    assert stats(project)["chunks_by_rank"].keys() == {"0", "1", "2", "3"}
+    assert same_rows(project.table("s"), undisturbed)
+
+
+def test_a_small_sample_asks_for_one_gpu_and_fails_if_torch_cannot_use_it(project):
+    output = project.run("results/stats/s.json", *PROMPTLY, "--retries", 0, profile="slurm", device="auto", succeeds=False)
+    assert "gres/gpu=1" in jobs_of(project, "embed")[0]["tres-alloc"]
+    assert "error: this job is to run on GPUs, but torch" in output
+
+
+def test_scancel_preemption_and_a_time_out_lose_nothing(project, undisturbed):
+    def cancel(job):
+        call("scancel", job)
+
+    def preempt(job):
+        call("sbatch", "--partition=urgent", "--nodes=2", "--exclusive", "--wait", "--output=/dev/null", "--wrap=true")
+        wait_for(lambda: jobs_of(project, "embed")[-1]["State"] == "PENDING")
+        call("scontrol", "update", f"jobid={job}", "StartTime=now")
+
+    def time_out(job):
+        call("scontrol", "update", f"jobid={job}", "EndTime=now+1")
+
+    project.run("--until", "chunk_reads", "--notemp")
+    (chunks,) = project.results.glob("work/*/chunks/s")
+    # The rank stops at each of these chunks in turn.
+    holds = {index: ExitStack() for index in (3, 6, 9)}
+    for index, hold in holds.items():
+        hold.enter_context(held_up_at(chunks, index))
+    command = project.command("results/stats/s.json", *PROMPTLY, profile="slurm", gpus=1)
+    snakemake = subprocess.Popen(list(map(str, command)), cwd=REPO)
+    try:
+        kept = {}
+        for (index, hold), fault in zip(holds.items(), (cancel, preempt, time_out), strict=True):
+            wait_for(lambda index=index: len(parts_in(chunks)) == index)
+            assert kept.items() <= parts_in(chunks).items()
+            kept = parts_in(chunks)
+            hold.close()  # too late for the rank that is already waiting
+            fault(jobs_of(project, "embed")[-1]["JobID"])
+        assert snakemake.wait(300) == 0
+    finally:
+        snakemake.kill()
+    attempts = jobs_of(project, "embed")
+    assert [job["State"] for job in attempts] == ["CANCELLED", "TIMEOUT", "COMPLETED"]
+    assert len({job["tres-alloc"] for job in attempts}) == 3  # each asked for more memory
+    assert "keeping 9 of" in (project.results / "logs/embed/s.log").read_text()
+    assert same_rows(project.table("s"), undisturbed)
