@@ -36,7 +36,9 @@ def stock_model(folder: Path, attention: str) -> Any:
     """EsmForMaskedLM with the checkpoint's encoder. The head stays random: only its cost matters."""
     transformers.logging.set_verbosity_error()
     settings = read_json(folder / "config.json")
-    config = transformers.EsmConfig(**settings | {"attn_implementation": attention, "tie_word_embeddings": False})
+    config = transformers.EsmConfig(
+        **settings | {"attn_implementation": attention, "tie_word_embeddings": False}
+    )
     model = transformers.EsmForMaskedLM(config)
     if settings.get("add_bias_fnn") is False:
         for layer in model.esm.encoder.layer:
@@ -63,7 +65,7 @@ def tokenize(folder: Path, texts: list[str]) -> tuple[np.ndarray, np.ndarray]:
 
 
 class Plain:
-    """Padded batches in input order, float32, the masked-LM class with all hidden states, pooled on the host."""
+    """Padded batches in input order, float32, the masked-LM class, all hidden states, pooled on the host."""
 
     description = "fp32"
 
@@ -96,12 +98,20 @@ class Tuned:
         self.folder, self.device = folder, device
         _tokenizer(folder)
         workers = multiprocessing.cpu_count() - 1
-        self.map = multiprocessing.get_context("fork").Pool(workers).imap if device.type == "cuda" and workers else map
+        self.map = (
+            multiprocessing.get_context("fork").Pool(workers).imap
+            if device.type == "cuda" and workers
+            else map
+        )
         self.dtype = DTYPES[native_precisions(device)[0]]
-        self.models = {"fp32" if self.dtype == torch.float32 else "autocast": stock_model(folder, "sdpa").esm.to(device)}
+        self.models = {
+            "fp32" if self.dtype == torch.float32 else "autocast": stock_model(folder, "sdpa").esm.to(device)
+        }
         if self.dtype != torch.float32:
             self.models["cast"] = stock_model(folder, "sdpa").esm.to(device, self.dtype)
-        if compiled:  # layer by layer, which compiles once; under autocast it would cast the weights in every call
+        if (
+            compiled
+        ):  # layer by layer, which compiles once; under autocast it would cast the weights in every call
             self.models = dict([self.models.popitem()])
             for layer in next(iter(self.models.values())).encoder.layer:
                 layer.compile(dynamic=True)
@@ -118,13 +128,14 @@ class Tuned:
         enough = np.cumsum([len(text) for text in texts]) / self.letters_per_token < sizes[-1]
         texts = texts[: max(2, int(enough.sum()))]
         times = {}
-        for self.mode, self.batch_tokens in product(self.models, sizes):
+        for way in product(self.models, sizes):
+            self.mode, self.batch_tokens = way
             batches = list(self._tokenized(self._batches(texts)[1]))
             with suppress(torch.OutOfMemoryError):
                 self._pool(batches[:1] if self.device.type == "cpu" else batches)
                 start = time.perf_counter()
                 self._pool(batches)
-                times[self.mode, self.batch_tokens] = time.perf_counter() - start
+                times[way] = time.perf_counter() - start
         self.mode, self.batch_tokens = min(times, key=times.__getitem__)
 
     def embed(self, texts: list[str]) -> tuple[np.ndarray, np.ndarray]:
@@ -139,7 +150,9 @@ class Tuned:
             longest = len(texts[order[start]])
             size = max(1, int(self.batch_tokens / (longest / self.letters_per_token + 2)))
             # Long texts that are much shorter than the first would be mostly padding.
-            batches.append([texts[at] for at in order[start : start + size] if 1.25 * len(texts[at]) + 60 >= longest])
+            batches.append(
+                [texts[at] for at in order[start : start + size] if 1.25 * len(texts[at]) + 60 >= longest]
+            )
             start += len(batches[-1])
         return order, batches
 

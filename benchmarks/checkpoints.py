@@ -28,13 +28,32 @@ SHAPES = {
 
 
 def write_checkpoint(folder: Path, shape: Shape, seed: int = 0) -> Path:
+    family: dict[str, object]
     if shape.k:
         words = ["".join(bases) for bases in product("ATCG", repeat=shape.k)]
         vocabulary = ["<unk>", "<pad>", "<mask>", "<cls>", "<eos>", "<bos>", *words, *"ATCGN"]
-        family = {"add_bias_fnn": False, "token_dropout": False, "layer_norm_eps": 1e-12, "max_position_embeddings": 2050}
+        family = {
+            "add_bias_fnn": False,
+            "token_dropout": False,
+            "layer_norm_eps": 1e-12,
+            "max_position_embeddings": 2050,
+        }
     else:
-        vocabulary = ["<cls>", "<pad>", "<eos>", "<unk>", *"LAGVSERTIDPKQNFYMHWCXBUZO.-", "<null_1>", "<mask>"]
-        family = {"model_type": "esm", "token_dropout": True, "layer_norm_eps": 1e-5, "max_position_embeddings": 1026}
+        vocabulary = [
+            "<cls>",
+            "<pad>",
+            "<eos>",
+            "<unk>",
+            *"LAGVSERTIDPKQNFYMHWCXBUZO.-",
+            "<null_1>",
+            "<mask>",
+        ]
+        family = {
+            "model_type": "esm",
+            "token_dropout": True,
+            "layer_norm_eps": 1e-5,
+            "max_position_embeddings": 1026,
+        }
     config = family | {
         "hidden_size": shape.width,
         "intermediate_size": 4 * shape.width,
@@ -51,7 +70,10 @@ def write_checkpoint(folder: Path, shape: Shape, seed: int = 0) -> Path:
     (folder / "vocab.txt").write_text("\n".join(vocabulary))
     tokenizer = {"tokenizer_class": "EsmTokenizer", "eos_token": None if shape.k else "<eos>"}
     (folder / "tokenizer_config.json").write_text(json.dumps(tokenizer))
-    save_file(dict(_tensors(shape, len(vocabulary), torch.Generator().manual_seed(seed))), folder / "model.safetensors")
+    save_file(
+        dict(_tensors(shape, len(vocabulary), torch.Generator().manual_seed(seed))),
+        folder / "model.safetensors",
+    )
     return folder
 
 
@@ -70,7 +92,10 @@ def _tensors(shape: Shape, words: int, rng: torch.Generator) -> Iterator[tuple[s
         at = f"layer.{index}"
         for name in ("self.query", "self.key", "self.value", "output.dense"):
             yield from layer(f"{at}.attention.{name}", width, width)
-        yield f"esm.encoder.{at}.attention.self.rotary_embeddings.inv_freq", 1e4 ** -(torch.arange(0, size, 2) / size)
+        yield (
+            f"esm.encoder.{at}.attention.self.rotary_embeddings.inv_freq",
+            1e4 ** -(torch.arange(0, size, 2) / size),
+        )
         yield from layer(f"{at}.attention.LayerNorm", width)
         yield from layer(f"{at}.LayerNorm", width)
         yield from layer(f"{at}.intermediate.dense", (8 if gated else 4) * width, width, bias=not gated)

@@ -20,7 +20,8 @@ from readvec.models.info import ModelInfo
 from readvec.models.tokenizers.base import Vocabulary
 from readvec.models.tokenizers.protein import ProteinTokenizer
 from readvec.reads.bases import normalise, offsets_of
-from readvec.reads.manifest import Manifest, chunk_path
+from readvec.reads.chunks import write_chunk
+from readvec.reads.manifest import Manifest
 from readvec.settings import Settings
 from readvec.tables.format import embedding_column, write_table
 
@@ -42,15 +43,18 @@ class Result:
 def write_chunks(reads: list[str], folder: Path, chunk_bases: int) -> None:
     lengths = np.array([len(read) for read in reads], np.int32)
     starts = np.unique(offsets_of(lengths)[:-1] // chunk_bases, return_index=True)[1].tolist()
-    rows = pa.table({"read_index": np.arange(len(reads)), "mate": np.ones(len(reads), np.int8), "length": lengths})
+    rows = pa.table(
+        {"read_index": np.arange(len(reads)), "mate": np.ones(len(reads), np.int8), "length": lengths}
+    )
     rows = rows.append_column("sequence", normalise(reads))
-    folder.mkdir(parents=True)
     chunks = [rows[start:stop] for start, stop in pairwise([*starts, len(reads)])]
     for index, chunk in enumerate(chunks):
-        pq.write_table(chunk, chunk_path(folder, index), compression="none", use_dictionary=False)
+        write_chunk(folder, index, chunk)
     counts = {"reads_in": len(reads), "reads_embedded": len(reads)}
     bases = {"bases_in": int(lengths.sum()), "bases_embedded": int(lengths.sum())}
-    Manifest("", "", [], list(map(len, chunks)), reads_dropped={}, read_lengths={}, **counts, **bases).save(folder)
+    Manifest("", "", [], list(map(len, chunks)), reads_dropped={}, read_lengths={}, **counts, **bases).save(
+        folder
+    )
 
 
 class Readvec:
@@ -81,11 +85,16 @@ class Baseline:
     """Is handed its reads already translated and cut into windows, which favours it."""
 
     def __init__(self, name: str, model: ModelInfo, device: torch.device) -> None:
-        from benchmarks.baselines import Plain, Tuned  # transformers must not count towards readvec's start-up
+        from benchmarks.baselines import (
+            Plain,
+            Tuned,
+        )  # transformers must not count towards readvec's start-up
 
         self.model, self.device, folder = model, device, Path(str(model.folder))
         letters = 1 if model.tokenizer == "protein" else model.bases_per_token
-        self.runner = Plain(folder, device) if name == "plain" else Tuned(folder, device, letters, "compile" in name)
+        self.runner = (
+            Plain(folder, device) if name == "plain" else Tuned(folder, device, letters, "compile" in name)
+        )
 
     def run(self, reads: list[str], folder: Path) -> Result:
         folder.mkdir(parents=True)
@@ -96,7 +105,10 @@ class Baseline:
             vectors, tokens = self.runner.embed(windows["text"].to_pylist())
             if len(windows) > len(reads):
                 firsts = np.unique(windows["read"].to_numpy(), return_index=True)[1]
-                vectors = np.add.reduceat(vectors * tokens[:, None], firsts) / np.add.reduceat(tokens, firsts)[:, None]
+                vectors = (
+                    np.add.reduceat(vectors * tokens[:, None], firsts)
+                    / np.add.reduceat(tokens, firsts)[:, None]
+                )
             stored = torch.from_numpy(vectors).half().numpy()
             write_table(folder / "out.parquet", pa.table({"embedding": embedding_column(stored)}), {})
         return replace(result, how=self.runner.description, first_vectors=vectors[:KEPT_FOR_DRIFT])
@@ -108,7 +120,11 @@ class Baseline:
             tokens = ProteinTokenizer(vocabulary)(normalise(reads))
             residues = "".join(np.array(list(vocabulary.ids))[tokens.ids])
             reads, size = [residues[start:stop] for start, stop in pairwise(tokens.offsets)], size // 3
-        cuts = [(at, read[start : start + size]) for at, read in enumerate(reads) for start in range(0, len(read) or 1, size)]
+        cuts = [
+            (at, read[start : start + size])
+            for at, read in enumerate(reads)
+            for start in range(0, len(read) or 1, size)
+        ]
         return pa.table(list(zip(*cuts, strict=True)), ["read", "text"])
 
 

@@ -22,7 +22,8 @@ from readvec.engine.embedder import Advance, Computed, Embedder
 from readvec.engine.job import Job
 from readvec.engine.plan import Plan, make_plan
 from readvec.engine.worker import embed_chunks
-from readvec.models.kmer_frequencies import KMER_INFO, kmer_frequencies
+from readvec.models.info import KMER_INFO
+from readvec.models.kmer_frequencies import kmer_frequencies
 from readvec.models.tokenizers.base import Vocabulary
 from readvec.models.tokenizers.kmer import KmerTokenizer
 from readvec.reads.bases import normalise, random_sequences
@@ -59,15 +60,17 @@ class WithoutModel(Embedder):
 def write_pairs(folder: Path, reads: int) -> Sample:
     """Gzipped 2 x 151, with headers and binned qualities like a NovaSeq's. Blocks of 100,000 pairs repeat."""
     pairs = min(PAIRS_A_BLOCK, reads // 2)
-    qualities = np.random.default_rng(0).choice(np.frombuffer(b"F:,", np.uint8), (pairs, 151), p=[0.94, 0.04, 0.02])
+    qualities = np.random.default_rng(0).choice(
+        np.frombuffer(b"F:,", np.uint8), (pairs, 151), p=[0.94, 0.04, 0.02]
+    )
     paths = [folder / f"{reads}_R{mate}.fastq.gz" for mate in (1, 2)]
     for mate, path in enumerate(paths, start=1):
         with xopen(path, "wt", compresslevel=6, threads=0) as fastq:
             for at, bases in enumerate(random_sequences([151] * pairs, seed=mate)):
-                title = f"A00552:71:HJ2KVDSXX:1:{1101 + at // 4000}:{at * 7919 % 32000}:{at % 37000} {mate}:N:0:ACGTAC"
-                fastq.write(f"@{title}\n{bases}\n+\n{qualities[at].tobytes().decode()}\n")
+                title = f"A00552:71:HJ2KVDSXX:1:{1101 + at // 4000}:{at * 7919 % 32000}:{at % 37000}"
+                fastq.write(f"@{title} {mate}:N:0:ACGTAC\n{bases}\n+\n{qualities[at].tobytes().decode()}\n")
         path.write_bytes(path.read_bytes() * (reads // 2 // pairs))
-    return Sample("benchmark", (Lane(*paths),))
+    return Sample("benchmark", (Lane(paths[0], paths[1]),))
 
 
 def tokenizers(folder: Path) -> None:
@@ -75,7 +78,10 @@ def tokenizers(folder: Path) -> None:
     from readvec.models.families import load_checkpoint
 
     reads = random_sequences([151] * 26_000)
-    with_n = [read[: at % 150] + "N" + read[at % 150 + 1 :] if at % 3 == 0 else read for at, read in enumerate(reads)]
+    with_n = [
+        read[: at % 150] + "N" + read[at % 150 + 1 :] if at % 3 == 0 else read
+        for at, read in enumerate(reads)
+    ]
     kmer, subword = (load_checkpoint(GOLDEN / name / "model").tokenizer for name in ("nt-v2", "dnabert-2"))
     protein = load_checkpoint(write_checkpoint(folder / "esm2", SHAPES["esm2-tiny"])).tokenizer
     cases: list[tuple[str, Callable[[Any], Any], list[str]]] = [
@@ -89,11 +95,17 @@ def tokenizers(folder: Path) -> None:
         chunk, start = normalise(sequences), time.process_time()
         for _ in range(5):
             function(chunk)
-        print(f"| {name} | {5 * len(chunk) / (time.process_time() - start):,.0f} reads/s a core | |", flush=True)
+        print(
+            f"| {name} | {5 * len(chunk) / (time.process_time() - start):,.0f} reads/s a core | |", flush=True
+        )
 
 
 def stage(name: str, sample: Sample, folder: Path) -> None:
-    job, table, centroids = Job(folder / "chunks", WIDE, SETTINGS, 0, 2), folder / "table.parquet", folder / "centroids"
+    job, table, centroids = (
+        Job(folder / "chunks", WIDE, SETTINGS, 0, 2),
+        folder / "table.parquet",
+        folder / "centroids",
+    )
     switch_threads_promptly()
     embedder = WithoutModel() if name.startswith("a rank") else None
     start = time.perf_counter()
@@ -109,7 +121,10 @@ def stage(name: str, sample: Sample, folder: Path) -> None:
         summarise(table, Centroids(centroids))
     reads, seconds = job.manifest.reads_in, time.perf_counter() - start
     peak_mb = int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) / 1000
-    print(f"| {name}, {reads / 1e6:g} M reads | {reads / seconds:,.0f} reads/s | {peak_mb:,.0f} MB |", flush=True)
+    print(
+        f"| {name}, {reads / 1e6:g} M reads | {reads / seconds:,.0f} reads/s | {peak_mb:,.0f} MB |",
+        flush=True,
+    )
 
 
 def start_up(folder: Path) -> None:
@@ -128,16 +143,22 @@ def start_up(folder: Path) -> None:
     beyond = time.perf_counter() - start - work.seconds
     start = time.perf_counter()
     subprocess.run([sys.executable, "-c", "import readvec.cli.step, readvec.engine.launch"], check=True)
-    print(f"| embed job on 1,000 reads, beyond the arithmetic | {beyond + time.perf_counter() - start:.1f} s | |")
+    beyond += time.perf_counter() - start
+    print(f"| embed job on 1,000 reads, beyond the arithmetic | {beyond:.1f} s | |")
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--reads", type=int, nargs="*", default=[2_000_000], help="each million takes 2.2 GB of disk")
+    parser.add_argument(
+        "--reads", type=int, nargs="*", default=[2_000_000], help="each million takes 2.2 GB of disk"
+    )
     sizes = parser.parse_args().reads
     print("| step | speed | peak memory |\n|---|---|---|", flush=True)
     spawn = multiprocessing.get_context("spawn")
-    with tempfile.TemporaryDirectory() as scratch, ProcessPoolExecutor(1, spawn, max_tasks_per_child=1) as process:
+    with (
+        tempfile.TemporaryDirectory() as scratch,
+        ProcessPoolExecutor(1, spawn, max_tasks_per_child=1) as process,
+    ):
         process.submit(tokenizers, Path(scratch)).result()
         process.submit(start_up, Path(scratch)).result()
         for reads in sizes:

@@ -32,8 +32,14 @@ PRESETS = {
     "full": {name: list(LENGTHS) for name in ("nt-v2-50m", "nt-v2-500m", "esm2-35m")},
 }
 # The share of the ceiling that each might reach, by which it is given reads for about --seconds.
-_EXPECTED_SHARE = {"cuda": {"plain": 0.01, "readvec": 0.5}, "cpu": {"plain": 0.8, "tuned": 0.8, "readvec": 0.8}}
-_COLUMNS = "model, workload, contender, how, reads, reads/s, readvec's lead, of ceiling, waiting, start-up s, peak GB, drift"
+_EXPECTED_SHARE = {
+    "cuda": {"plain": 0.01, "readvec": 0.5},
+    "cpu": {"plain": 0.8, "tuned": 0.8, "readvec": 0.8},
+}
+_COLUMNS = (
+    "model, workload, contender, how, reads, reads/s, readvec's lead, of ceiling, waiting, "
+    "start-up s, peak GB, drift"
+)
 
 
 @dataclass(frozen=True)
@@ -51,7 +57,9 @@ def main() -> None:
     device = choose_device(options.device)
     precision = native_precisions(device)[0] if options.precision == "auto" else options.precision
     ceiling = measure_ceiling(device, DTYPES[precision])
-    hardware = torch.cuda.get_device_name() if device.type == "cuda" else f"{torch.get_num_threads()} CPU threads"
+    hardware = (
+        torch.cuda.get_device_name() if device.type == "cuda" else f"{torch.get_num_threads()} CPU threads"
+    )
     print(f"{hardware}, torch {torch.__version__}; ceiling {ceiling / 1e9:,.0f} GFLOP/s in {precision}\n")
     print(f"| {_COLUMNS.replace(',', ' |')} |\n{'|---' * (_COLUMNS.count(',') + 1)}|", flush=True)
 
@@ -64,7 +72,9 @@ def main() -> None:
             model, results = fetch_model(settings), {}
             for contender in ["plain", "tuned", *["tuned+compile"] * (device.type == "cuda"), "readvec"]:
                 share = _EXPECTED_SHARE[device.type].get(contender, 0.15)
-                trial = Trial(contender, model, settings, workloads, options.seconds * ceiling * share, options)
+                trial = Trial(
+                    contender, model, settings, workloads, options.seconds * ceiling * share, options
+                )
                 # A process each, so that none inherits another's memory, caches or imports.
                 with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
                     results[contender] = process.submit(run_trial, trial).result()
@@ -91,9 +101,13 @@ def measure_ceiling(device: torch.device, dtype: torch.dtype) -> float:
 def run_trial(trial: Trial) -> dict[str, Result]:
     switch_threads_promptly()
     start = time.perf_counter()
-    device = torch.device(trial.settings.device, 0) if trial.settings.device == "cuda" else torch.device("cpu")
+    device = (
+        torch.device(trial.settings.device, 0) if trial.settings.device == "cuda" else torch.device("cpu")
+    )
     if trial.contender == "readvec":
-        contender: Readvec | Baseline = Readvec(trial.model, trial.settings, device, trial.options.sample_reads)
+        contender: Readvec | Baseline = Readvec(
+            trial.model, trial.settings, device, trial.options.sample_reads
+        )
     else:
         contender = Baseline(trial.contender, trial.model, device)
     start_up = time.perf_counter() - start
@@ -111,14 +125,18 @@ def _reads(trial: Trial, workload: str) -> list[str]:
     bases = trial.flops / trial.model.flops(trial.settings, 1, 150) * 150
     if workload in LENGTHS:
         return make_reads(workload, bases, trial.model.window_bases)
-    first = next(pq.ParquetFile(workload).iter_batches(int(bases / 30) + 4, columns=["sequence"]))["sequence"].to_pylist()
+    first = next(pq.ParquetFile(workload).iter_batches(int(bases / 30) + 4, columns=["sequence"]))[
+        "sequence"
+    ].to_pylist()
     return first[: max(4, int(bases * len(first) / sum(map(len, first))))]
 
 
 def _flops(model: ModelInfo, reads: list[str]) -> float:
     """From the true length of every window, on an even pick of the reads."""
     picked = reads[:: len(reads) // 20_000 + 1]
-    plan = make_plan(normalise(picked), load_checkpoint(Path(str(model.folder))).tokenizer, model.context, False)
+    plan = make_plan(
+        normalise(picked), load_checkpoint(Path(str(model.folder))).tokenizer, model.context, False
+    )
     tokens = np.diff(plan.offsets)[plan.places]
     by_window = model.layers * tokens * (2.0 * model.layer_weights + 4 * tokens * model.width)
     return np.add.reduceat(by_window, plan.window_offsets[:-1])[plan.rows].sum() * len(reads) / len(picked)
@@ -129,7 +147,14 @@ def _print_rows(name: str, workload: str, results: dict[str, Result], ceiling: f
     for contender, result in results.items():
         shared = min(len(reference), len(result.first_vectors))
         cells = [
-            *(name, workload, contender, result.how, f"{result.reads:,}", f"{result.reads / result.seconds:,.1f}"),
+            *(
+                name,
+                workload,
+                contender,
+                result.how,
+                f"{result.reads:,}",
+                f"{result.reads / result.seconds:,.1f}",
+            ),
             f"{ours.flops / ours.seconds / (result.flops / result.seconds):.2f}",
             f"{result.flops / result.seconds / ceiling:.0%}",
             "" if result.waiting_seconds is None else f"{result.waiting_seconds / result.seconds:.1%}",
@@ -142,12 +167,20 @@ def _print_rows(name: str, workload: str, results: dict[str, Result], ceiling: f
 def _options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--preset", choices=PRESETS, default="quick")
-    parser.add_argument("--models", nargs="+", help=f"of {', '.join(SHAPES)}; or NT or ESM-2 folders or hub ids")
-    parser.add_argument("--workloads", nargs="+", help=f"of {', '.join(LENGTHS)}; or Parquet files with `sequence`")
+    parser.add_argument(
+        "--models", nargs="+", help=f"of {', '.join(SHAPES)}; or NT or ESM-2 folders or hub ids"
+    )
+    parser.add_argument(
+        "--workloads", nargs="+", help=f"of {', '.join(LENGTHS)}; or Parquet files with `sequence`"
+    )
     parser.add_argument("--device", choices=["auto", "cuda", "cpu"], default="auto")
-    parser.add_argument("--precision", choices=["auto", *DTYPES], default="auto", help="readvec's and the ceiling's")
+    parser.add_argument(
+        "--precision", choices=["auto", *DTYPES], default="auto", help="readvec's and the ceiling's"
+    )
     parser.add_argument("--seconds", type=float, default=5, help="about how long each measurement lasts")
-    parser.add_argument("--sample-reads", type=int, default=40_000_000, help="the job size that readvec prepares for")
+    parser.add_argument(
+        "--sample-reads", type=int, default=40_000_000, help="the job size that readvec prepares for"
+    )
     return parser.parse_args()
 
 

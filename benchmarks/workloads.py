@@ -25,5 +25,5 @@ def make_reads(workload: str, bases: float, window_bases: int) -> list[str]:
     reads = random_sequences(LENGTHS[workload](lengths, count, window_bases))
     if workload == "amplicon-repeats":
         for index in np.flatnonzero(repeats.random(count) < REPEATED_SHARE):
-            reads[index] = reads[picks.integers(min(index + 1, 20))]
+            reads[index] = reads[picks.integers(min(int(index) + 1, 20))]
     return reads

@@ -9,7 +9,6 @@ dependencies:
       - biopython==1.89
       - charset-normalizer==3.5.3
       - dnaio==1.2.4
-      - filelock==4.7.0
       - huggingface_hub==2.9.0
       - jinja2==3.1.6
       - jsonschema==4.26.0

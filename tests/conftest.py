@@ -1,14 +1,19 @@
 import pytest
 import torch
-from helpers import ESM2, unavailable
 from hypothesis import HealthCheck, settings
 
+from helpers import ESM2, unavailable
 from readvec import ReadvecError
 from readvec.models.fetch import fetch_model
 from readvec.settings import with_defaults
 
 settings.register_profile(
-    "seeded", derandomize=True, database=None, deadline=None, max_examples=60, suppress_health_check=list(HealthCheck)
+    "seeded",
+    derandomize=True,
+    database=None,
+    deadline=None,
+    max_examples=60,
+    suppress_health_check=list(HealthCheck),
 )
 settings.load_profile("seeded")
 

@@ -19,7 +19,7 @@ from readvec.engine.worker import embed_chunks
 from readvec.models.fetch import fetch_model
 from readvec.reads.bases import random_sequences
 from readvec.reads.chunking import chunk_sample
-from readvec.reads.manifest import chunk_path
+from readvec.reads.chunks import chunk_path
 from readvec.samples.sample import Lane, Sample
 from readvec.settings import with_defaults
 
@@ -64,7 +64,9 @@ def sample_of(*files, **lane):
 def chunked_job(folder, reads, model="kmer", **chosen):
     settings = with_defaults(model=str(model), device="cpu", **chosen)
     info = fetch_model(settings)
-    chunk_sample(sample_of(write_fastq(folder / "in.fq", reads)), folder / "chunks", settings, info.window_bases)
+    chunk_sample(
+        sample_of(write_fastq(folder / "in.fq", reads)), folder / "chunks", settings, info.window_bases
+    )
     return Job(folder / "chunks", info, settings, gpus=0, threads=1)
 
 
@@ -130,12 +132,23 @@ class Project:
     def add_samples(self, **reads):
         for name, own in reads.items():
             write_fastq(self.folder / f"{name}.fq.gz", own)
-        self.write_sheet(*([path.name.removesuffix(".fq.gz"), path.name] for path in sorted(self.folder.glob("*.fq.gz"))))
+        self.write_sheet(
+            *([path.name.removesuffix(".fq.gz"), path.name] for path in sorted(self.folder.glob("*.fq.gz")))
+        )
         return self
 
     def command(self, *arguments, profile="profiles/local", **config):
         settings = [f"{key}={value}" for key, value in (self.config | config).items()]
-        return [*SNAKEMAKE, *map(str, arguments), "--profile", profile, "-d", self.folder, "--config", *settings]
+        return [
+            *SNAKEMAKE,
+            *map(str, arguments),
+            "--profile",
+            profile,
+            "-d",
+            self.folder,
+            "--config",
+            *settings,
+        ]
 
     def run(self, *arguments, succeeds=True, env=None, **config):
         return call(*self.command(*arguments, **config), cwd=REPO, succeeds=succeeds, env=env)

@@ -5,14 +5,15 @@ from pathlib import Path
 
 import numpy as np
 import pytest
-from helpers import call, sample_of, some_reads, write_fastq
 from hypothesis import given
 from hypothesis import strategies as st
 
+from helpers import call, sample_of, some_reads, write_fastq
 from readvec import ReadvecError
 from readvec.reads import records
 from readvec.reads.chunking import chunk_sample
-from readvec.reads.manifest import ROW_SCHEMAS, manifest_path, read_chunk
+from readvec.reads.chunks import ROW_SCHEMAS, read_chunk
+from readvec.reads.manifest import manifest_path
 from readvec.reads.tickets import last_drawn_ticket, tickets
 from readvec.samples.sample import Lane, Sample
 from readvec.settings import with_defaults
@@ -36,13 +37,18 @@ def chunked(sample, window=1000, **chosen):
 
 
 def pair(folder, count, ids=(None, None)):
-    return [write_fastq(folder / f"{mate}.fq.gz", some_reads(count, mate, 60 * mate), ids[mate - 1]) for mate in (1, 2)]
+    return [
+        write_fastq(folder / f"{mate}.fq.gz", some_reads(count, mate, 60 * mate), ids[mate - 1])
+        for mate in (1, 2)
+    ]
 
 
 def test_lanes_are_numbered_on_with_mates_adjacent(tmp_path):
     files = pair(tmp_path, 40)
     single = write_fastq(tmp_path / "single.fq", ["AAAA", "CC"])
-    mixed = write_fastq(tmp_path / "mixed.fq", ["GGG", "TT"] * 9, [f"m{at // 2}/{at % 2 + 1}" for at in range(18)])
+    mixed = write_fastq(
+        tmp_path / "mixed.fq", ["GGG", "TT"] * 9, [f"m{at // 2}/{at % 2 + 1}" for at in range(18)]
+    )
     manifest, rows = chunked(Sample("s", (Lane(*files), Lane(single), Lane(mixed, interleaved=True))))
     keys = [(index, mate) for index in range(51) for mate in (1, 2) if mate == 1 or index not in (40, 41)]
     assert [(row["read_index"], row["mate"]) for row in rows] == keys
@@ -57,7 +63,9 @@ def test_chunks_go_by_bases(tmp_path):
     assert chunked(sample_of(file), chunk_bases=1000)[0].chunk_rows == [10, 10, 2, 2, 1]
 
 
-@pytest.mark.parametrize(("one", "two"), [("/1", "/2"), (".1.1", ".1.2"), (" 1:N:0", " 2:N:0"), ("_R1", "_R2"), ("", "")])
+@pytest.mark.parametrize(
+    ("one", "two"), [("/1", "/2"), (".1.1", ".1.2"), (" 1:N:0", " 2:N:0"), ("_R1", "_R2"), ("", "")]
+)
 def test_usual_mate_suffixes(tmp_path, one, two):
     ids = [[f"SRR{at}{suffix}" for at in range(30)] for suffix in (one, two)]
     assert chunked(sample_of(*pair(tmp_path, 30, ids)))[0].reads_in == 60
@@ -80,16 +88,26 @@ def test_mates_out_of_step_leave_no_manifest(tmp_path, second_ids, message):
     assert not manifest_path(tmp_path / "chunks").exists()
 
 
-@pytest.mark.parametrize(("ids", "message"), [("aabbc", "record 5: .* has no mate"), ("aabccd", "record 3: b is not followed")])
+@pytest.mark.parametrize(
+    ("ids", "message"), [("aabbc", "record 5: .* has no mate"), ("aabccd", "record 3: b is not followed")]
+)
 def test_broken_interleaving(tmp_path, ids, message):
     with pytest.raises(ReadvecError, match=message):
-        chunked(sample_of(write_fastq(tmp_path / "r.fq", ["A" * 150] * len(ids), list(ids)), interleaved=True))
+        chunked(
+            sample_of(write_fastq(tmp_path / "r.fq", ["A" * 150] * len(ids), list(ids)), interleaved=True)
+        )
 
 
 @given(reads_lists, st.integers(0, 40), st.sampled_from([0, 0.1, 0.25, 1]))
 def test_filters_drop_and_count(tmp_path, reads, shortest, most_n):
-    manifest, rows = chunked(sample_of(write_fastq(tmp_path / "r.fq", reads)), min_length=shortest, max_n_fraction=most_n)
-    kept = [(at, r) for at, r in enumerate(reads) if len(r) >= shortest and r.count("N") / max(1, len(r)) <= most_n]
+    manifest, rows = chunked(
+        sample_of(write_fastq(tmp_path / "r.fq", reads)), min_length=shortest, max_n_fraction=most_n
+    )
+    kept = [
+        (at, r)
+        for at, r in enumerate(reads)
+        if len(r) >= shortest and r.count("N") / max(1, len(r)) <= most_n
+    ]
     assert [(row["read_index"], row["sequence"]) for row in rows] == kept
     assert manifest.reads_dropped.get("too_short", 0) == sum(len(read) < shortest for read in reads)
     assert (manifest.reads_in, manifest.bases_in) == (len(reads), sum(map(len, reads)))
@@ -118,8 +136,14 @@ def test_a_draw_is_uniform_and_exact_past_one_block():
 
 @given(reads_lists, st.integers(1, 100))
 def test_windows_tile_each_read(tmp_path, reads, size):
-    _, rows = chunked(sample_of(write_fastq(tmp_path / "r.fq", reads)), size, unit="window", chunk_bases=10_000)
-    expected = [(at, start, read[start : start + size]) for at, read in enumerate(reads) for start in range(0, len(read), size)]
+    _, rows = chunked(
+        sample_of(write_fastq(tmp_path / "r.fq", reads)), size, unit="window", chunk_bases=10_000
+    )
+    expected = [
+        (at, start, read[start : start + size])
+        for at, read in enumerate(reads)
+        for start in range(0, len(read), size)
+    ]
     assert [(row["read_index"], row["start"], row["sequence"]) for row in rows] == expected
     assert all(row["end"] - row["start"] == row["length"] == len(row["sequence"]) for row in rows)
 
@@ -129,7 +153,9 @@ def test_joined_windows_tile_the_sample_and_say_where_from(tmp_path, reads, size
     sample = sample_of(write_fastq(tmp_path / "r.fq", reads))
     _, rows = chunked(sample, size, unit="joined", min_length=0, chunk_bases=10_000)
     joined = "".join(reads)
-    assert [row["sequence"] for row in rows] == [joined[start : start + size] for start in range(0, len(joined), size)]
+    assert [row["sequence"] for row in rows] == [
+        joined[start : start + size] for start in range(0, len(joined), size)
+    ]
     for row in rows:
         first, last = row["read_index"], row["last_read_index"]
         assert ("".join(reads[first:last]) + reads[last][: row["end"]])[row["start"] :] == row["sequence"]
@@ -137,8 +163,16 @@ def test_joined_windows_tile_the_sample_and_say_where_from(tmp_path, reads, size
 
 def test_layers_import_only_what_they_may():
     def imported(*modules):
-        return set(call(sys.executable, "-c", f"import sys, {', '.join(modules)}; print(*sys.modules)").split())
+        return set(
+            call(sys.executable, "-c", f"import sys, {', '.join(modules)}; print(*sys.modules)").split()
+        )
 
-    assert not {"torch", "snakemake"} & imported("readvec.cli.step", "readvec.reads.chunking", "readvec.run")
-    assert not {"snakemake", "dnaio", "Bio", "xopen", "jsonschema"} & imported("readvec.engine.rank", "benchmarks.speed")
+    assert not {"torch", "snakemake"} & imported("readvec.cli.step", "readvec.reads.chunking")
+    # With --sdm conda, the Snakefile has nothing but Snakemake's own dependencies.
+    assert not {"numpy", "pyarrow", "tqdm", "filelock", "openpyxl"} & imported(
+        "readvec.run", "readvec.slurm", "readvec.logs"
+    )
+    assert not {"snakemake", "dnaio", "Bio", "xopen", "jsonschema"} & imported(
+        "readvec.engine.rank", "benchmarks.speed"
+    )
     assert not {"numpy", "pyarrow"} & imported("readvec.cli.main")

@@ -8,9 +8,9 @@ import pandas as pd
 import pyarrow.parquet as pq
 import pytest
 from Bio import SeqIO
+
 from browser import opened
 from helpers import NT_V2, Project, some_reads
-
 from readvec import ReadvecError, load_model, open_table
 from readvec.cli import step
 from readvec.cohort import centroids
@@ -27,7 +27,11 @@ def analyse(folder, samples, sheet=None, **chosen):
     project = Project(folder).add_samples(**samples)
     if sheet:
         project.write_sheet(*sheet[1:], header=sheet[0])
-    layout = Layout(with_defaults(samples=str(folder / "samples.tsv"), outdir=str(project.results), model="kmer", **chosen))
+    layout = Layout(
+        with_defaults(
+            samples=str(folder / "samples.tsv"), outdir=str(project.results), model="kmer", **chosen
+        )
+    )
     step.fetch_model(layout)
     for name in samples:
         step.chunk_reads(layout, name)
@@ -42,25 +46,34 @@ def analyse(folder, samples, sheet=None, **chosen):
 
 
 def read_tsv(path):
-    return pd.read_csv(path, sep="\t", index_col=0, converters={0: str})
+    return pd.read_csv(path, sep="\t", index_col=0, dtype={0: str}, keep_default_na=False)
 
 
 @pytest.fixture(scope="module")
 def layout(tmp_path_factory):
     at_rich = [read.replace("G", "A") for read in some_reads(200, 2)]
     samples = {"007": some_reads(5000, 1), "a<b>é": at_rich, "blank": [], "NA": some_reads(90, 3)}
-    sheet = [("sample", "fastq_1", "reads", HOSTILE), *((name, f"{name}.fq.gz", "01", HOSTILE + name) for name in samples)]
+    sheet = [
+        ("sample", "fastq_1", "reads", HOSTILE),
+        *((name, f"{name}.fq.gz", "01", HOSTILE + name) for name in samples),
+    ]
     return analyse(tmp_path_factory.mktemp("cohort"), samples, sheet, clusters=5, chunk_bases=70_000)
 
 
 def test_sample_embeddings_are_true_means_with_metadata(layout):
     rows = pq.read_table(layout.sample_embeddings).to_pylist()
-    assert [(row["sample"], row["reads"], row["sheet_reads"]) for row in rows[:3]] == [("007", 5000, "01"), ("a<b>é", 200, "01"), ("blank", 0, "01")]
+    assert [(row["sample"], row["reads"], row["sheet_reads"]) for row in rows[:3]] == [
+        ("007", 5000, "01"),
+        ("a<b>é", 200, "01"),
+        ("blank", 0, "01"),
+    ]
     assert rows[2]["embedding"] is None
     vectors = open_table(layout.sample_embeddings).vectors()
     assert (vectors.dtype, np.isnan(vectors[2]).all()) == (np.float32, True)
     for at in (0, 1, 3):
-        np.testing.assert_allclose(vectors[at], open_table(layout.table(rows[at]["sample"])).vectors().mean(0, np.float64), rtol=1e-6)
+        np.testing.assert_allclose(
+            vectors[at], open_table(layout.table(rows[at]["sample"])).vectors().mean(0, np.float64), rtol=1e-6
+        )
 
 
 def test_counts_are_of_the_nearest_centroid_and_distances_are_bray_curtis(layout):
@@ -78,15 +91,21 @@ def test_counts_are_of_the_nearest_centroid_and_distances_are_bray_curtis(layout
 
 def test_examples_are_reads_of_their_cluster(layout):
     records = list(SeqIO.parse(layout.cluster_examples, "fasta"))
-    nearest = centroids.Centroids(layout.centroids).nearest(load_model("kmer").embed(str(record.seq) for record in records))
-    assert [record.id for record in records] == [f"cluster_{cluster}.{at % 5 + 1}" for at, cluster in enumerate(nearest)]
+    nearest = centroids.Centroids(layout.centroids).nearest(
+        load_model("kmer").embed(str(record.seq) for record in records)
+    )
+    assert [record.id for record in records] == [
+        f"cluster_{cluster}.{at % 5 + 1}" for at, cluster in enumerate(nearest)
+    ]
     assert len(records) == 25
 
 
 def test_the_draw_is_balanced_and_seeded(layout, tmp_path, monkeypatch):
     monkeypatch.setattr(centroids, "LEARNING_ROWS", 160)
     draws, model = [layout.draw("007"), layout.draw("NA")], fetch_model(layout.settings)
-    assert [len(batch) for _, batch in centroids.balanced_draw(draws, 160, open_table(draws[0]).provenance)] == [80, 80]
+    assert [
+        len(batch) for _, batch in centroids.balanced_draw(draws, 160, open_table(draws[0]).provenance)
+    ] == [80, 80]
     for name, seed in (("a", 1), ("b", 1), ("c", 2)):
         centroids.learn_centroids(draws, tmp_path / name, model, replace(layout.settings, seed=seed))
     a, b, c = (open_table(tmp_path / name).vectors() for name in "abc")
@@ -96,7 +115,10 @@ def test_the_draw_is_balanced_and_seeded(layout, tmp_path, monkeypatch):
 
 @pytest.mark.parametrize(
     ("chosen", "message"),
-    [({"unit": "window"}, "unit is read against window"), ({"model": str(NT_V2)}, "model is kmer .* against .*nt-v2")],
+    [
+        ({"unit": "window"}, "unit is read against window"),
+        ({"model": str(NT_V2)}, "model is kmer .* against .*nt-v2"),
+    ],
 )
 def test_centroids_of_other_vectors_are_refused(layout, chosen, message):
     settings = replace(layout.settings, centroids=str(layout.centroids), **chosen)
@@ -106,15 +128,23 @@ def test_centroids_of_other_vectors_are_refused(layout, chosen, message):
 
 def test_a_table_is_not_centroids(layout):
     with pytest.raises(ReadvecError, match="holds no centroids"):
-        check_centroids(replace(layout.settings, centroids=str(layout.table("NA"))), None)
+        check_centroids(
+            replace(layout.settings, centroids=str(layout.table("NA"))), fetch_model(layout.settings)
+        )
 
 
 def test_a_later_run_shares_the_columns(layout, tmp_path):
     later = analyse(tmp_path, {"again": some_reads(90, 3)}, centroids=str(layout.centroids))
-    assert read_tsv(later.cluster_counts).loc["again"].tolist() == read_tsv(layout.cluster_counts).loc["NA"].tolist()
+    assert (
+        read_tsv(later.cluster_counts).loc["again"].tolist()
+        == read_tsv(layout.cluster_counts).loc["NA"].tolist()
+    )
 
 
-@pytest.mark.parametrize(("samples", "clusters"), [({"a": []}, 0), ({"a": ["ACGTT"]}, 1), ({"a": ["AAAAA", "CCCCC"] * 9, "b": ["AAAAA"]}, 2)])
+@pytest.mark.parametrize(
+    ("samples", "clusters"),
+    [({"a": []}, 0), ({"a": ["ACGTT"]}, 1), ({"a": ["AAAAA", "CCCCC"] * 9, "b": ["AAAAA"]}, 2)],
+)
 def test_fewer_distinct_reads_than_clusters(tmp_path, samples, clusters):
     layout = analyse(tmp_path, samples)
     counts = read_tsv(layout.cluster_counts)

@@ -7,9 +7,9 @@ import numpy as np
 import pyarrow as pa
 import pytest
 import torch
-from helpers import GOLDEN, NT_V2, READVEC, REPO, call, golden, some_reads, unavailable, write_fastq
-
 from benchmarks.checkpoints import SHAPES, write_checkpoint
+
+from helpers import GOLDEN, NT_V2, READVEC, REPO, call, golden, some_reads, unavailable, write_fastq
 from readvec import load_model, open_table
 from readvec.engine import arithmetic
 from readvec.engine.arithmetic import Arithmetic
@@ -51,7 +51,10 @@ def test_the_flash_call_fits_the_operator(size):
     def kernel(q, k, v, offsets, _, longest, __, dropout, causal, debug, scale):
         assert (q.shape[-1] % 8, offsets.dtype, longest, dropout, causal) == (0, torch.int32, 9, 0, False)
         windows = zip(*(x.split(offsets.diff().tolist()) for x in (q, k, v)), strict=True)
-        outputs = [torch.einsum("hij,jhd->ihd", (torch.einsum("ihd,jhd->hij", a, b) * scale).softmax(-1), c) for a, b, c in windows]
+        outputs = [
+            torch.einsum("hij,jhd->ihd", (torch.einsum("ihd,jhd->hij", a, b) * scale).softmax(-1), c)
+            for a, b, c in windows
+        ]
         return torch.cat(outputs), *[torch.empty(0)] * 4
 
     batch = Batch(None, None, torch.tensor([0, 9, 18, 22], dtype=torch.int32), [(2, 9), (1, 4)])
@@ -81,14 +84,23 @@ def test_golden_vectors_on_a_gpu(monkeypatch, family, rung):
     monkeypatch.setitem(DRIFT_LIMITS, "bf16", 0.1)
     reads, expected = golden(family)
     model = load_model(GOLDEN / family / "model", device="cuda", output_dtype="float32")
-    for chosen in (np.argsort(list(map(len, reads)))[:10], np.arange(len(reads))):  # short ones take their own kernel
-        assert drift(model.embed([reads[at] for at in chosen]), expected["mean"][chosen, -1]) < DRIFT_LIMITS[rung[:4]]
+    for chosen in (
+        np.argsort(list(map(len, reads)))[:10],
+        np.arange(len(reads)),
+    ):  # short ones take their own kernel
+        assert (
+            drift(model.embed([reads[at] for at in chosen]), expected["mean"][chosen, -1])
+            < DRIFT_LIMITS[rung[:4]]
+        )
 
 
 @pytest.mark.gpu
 def test_the_fastest_path_holds_at_full_size_and_never_waits(tmp_path):
     torch._dynamo.reset()
-    folder, reads = write_checkpoint(tmp_path, SHAPES["nt-v2-50m"]), random_sequences([150] * 20_000 + [12] * 70_000)
+    folder, reads = (
+        write_checkpoint(tmp_path, SHAPES["nt-v2-50m"]),
+        random_sequences([150] * 20_000 + [12] * 70_000),
+    )
     model = load_model(folder, device="cuda")
     model.expect(10**9, 10**11)
     torch.cuda.set_sync_debug_mode("error")
@@ -96,7 +108,9 @@ def test_the_fastest_path_holds_at_full_size_and_never_waits(tmp_path):
         model._forward(model._prepare(pa.array(reads, pa.large_string())))
     finally:
         torch.cuda.set_sync_debug_mode("default")
-    reference = load_model(folder, device="cpu", precision="fp32", output_dtype="float32").embed(reads[:20_000:200])
+    reference = load_model(folder, device="cpu", precision="fp32", output_dtype="float32").embed(
+        reads[:20_000:200]
+    )
     assert drift(model.embed(reads)[:20_000:200], reference) < 0.03
     assert (model.method.kernels, model.method.stepped_down) == ("compiled", ())
 
@@ -105,6 +119,23 @@ def test_the_fastest_path_holds_at_full_size_and_never_waits(tmp_path):
 @pytest.mark.parametrize("ranks", ["auto", "3"])
 def test_a_job_on_all_gpus(tmp_path, ranks):
     reads = some_reads(2000)
-    options = ["--model", NT_V2, "--precision", "fp32", "--device", "cuda", "--ranks", ranks, "--chunk-bases", 9000]
+    options = [
+        "--model",
+        NT_V2,
+        "--precision",
+        "fp32",
+        "--device",
+        "cuda",
+        "--ranks",
+        ranks,
+        "--chunk-bases",
+        9000,
+    ]
     call(*READVEC, "embed", write_fastq(tmp_path / "r.fq", reads), "-o", tmp_path / "t.parquet", *options)
-    assert drift(open_table(tmp_path / "t.parquet").vectors(), load_model(NT_V2, device="cpu", precision="fp32").embed(reads)) < 0.002
+    assert (
+        drift(
+            open_table(tmp_path / "t.parquet").vectors(),
+            load_model(NT_V2, device="cpu", precision="fp32").embed(reads),
+        )
+        < 0.002
+    )

@@ -6,9 +6,9 @@ from dataclasses import replace
 import numpy as np
 import pytest
 import torch
-from helpers import GOLDEN, NT_V2, call, golden, some_reads
 from safetensors.torch import load_file, save_file
 
+from helpers import GOLDEN, NT_V2, call, golden, some_reads
 from readvec import ReadvecError, load_model
 from readvec.engine import arithmetic, network_embedder
 from readvec.engine.arithmetic import Arithmetic
@@ -47,7 +47,9 @@ def test_every_arithmetic_matches_the_golden_vectors(monkeypatch, family, rung):
         pytest.skip("this CPU has no bf16")
     offer(monkeypatch, rung)
     monkeypatch.setattr(arithmetic, "_has_fused_kernels", lambda *_: True)
-    monkeypatch.setitem(DRIFT_LIMITS, "bf16", 0.1)  # the probe's reads lie closer together than the golden ones
+    monkeypatch.setitem(
+        DRIFT_LIMITS, "bf16", 0.1
+    )  # the probe's reads lie closer together than the golden ones
     reads, expected = golden(family)
     model = on_cpu(GOLDEN / family / "model")
     assert drift(model.embed(reads), expected["mean"][:, -1]) < (1e-5 if "32" in rung else 0.03)
@@ -73,7 +75,9 @@ def test_a_node_without_a_compiler_still_runs(tmp_path):
 model = readvec.load_model({str(NT_V2)!r}, device="cpu", precision="fp32")
 model.expect(10**10, 10**12)
 print(model.embed(["ACGT"]).shape, model.method)"""
-    output = call(sys.executable, "-c", script, env={"CXX": "/no/compiler", "TORCHINDUCTOR_CACHE_DIR": str(tmp_path)})
+    output = call(
+        sys.executable, "-c", script, env={"CXX": "/no/compiler", "TORCHINDUCTOR_CACHE_DIR": str(tmp_path)}
+    )
     assert "(1, 32)" in output
     assert re.search(r"stepped_down=\(.fp32 with compiled kernels: .*compiler", output)
 
@@ -116,7 +120,10 @@ def test_an_overflow_that_the_probe_missed_is_computed_again(monkeypatch, in_bac
 def test_values_too_large_for_float16_never_reach_a_table(tmp_path):
     folder = shutil.copytree(NT_V2, tmp_path / "model")
     tensors = load_file(NT_V2 / "model.safetensors")
-    save_file(tensors | {"esm.encoder.emb_layer_norm_after.bias": torch.full([32], 1e5)}, folder / "model.safetensors")
+    save_file(
+        tensors | {"esm.encoder.emb_layer_norm_after.bias": torch.full([32], 1e5)},
+        folder / "model.safetensors",
+    )
     with pytest.raises(ReadvecError, match="set output_dtype=float32"):
         on_cpu(folder, precision="fp32", output_dtype="float16").embed(READS)
 
@@ -158,7 +165,9 @@ def test_granted_gpus_that_torch_cannot_use(monkeypatch):
         raise RuntimeError("The NVIDIA driver on your system is too old\nmore")
 
     monkeypatch.setattr(torch.cuda, "init", no_driver)
-    with pytest.raises(ReadvecError, match=r"cannot use them: The NVIDIA driver on your system is too old\n.*device=cpu"):
+    with pytest.raises(
+        ReadvecError, match=r"cannot use them: The NVIDIA driver on your system is too old\n.*device=cpu"
+    ):
         network_embedder.choose_device("cuda")
 
 

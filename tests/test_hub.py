@@ -11,8 +11,8 @@ import pytest
 import torch
 import transformers
 from Bio import SeqIO
-from helpers import ESM2, GOLDEN, NT_V2, READVEC, REPO, call
 
+from helpers import ESM2, GOLDEN, NT_V2, READVEC, REPO, call
 from readvec import ReadvecError, load_model
 from readvec.engine.probe import drift
 from readvec.models.fetch import fetch_model
@@ -42,7 +42,10 @@ def test_a_new_commit_on_main_changes_nothing(hub, tmp_path):
     first = fetch_model(with_defaults(), tmp_path / "pins.json")
     hub["main"] = "bbb"
     assert fetch_model(with_defaults(pooling="cls"), tmp_path / "pins.json") == first
-    assert (first.revision, fetch_model(with_defaults(revision="bbb"), tmp_path / "pins.json").revision) == ("aaa", "bbb")
+    assert (first.revision, fetch_model(with_defaults(revision="bbb"), tmp_path / "pins.json").revision) == (
+        "aaa",
+        "bbb",
+    )
 
 
 def test_only_the_needed_files_are_downloaded(hub, tmp_path):
@@ -66,10 +69,15 @@ def test_real_esm2_against_stock_transformers(esm2):
     with gzip.open(REPO / "config/demo/gut_2_R1.fastq.gz", "rt") as fastq:
         reads = [str(record.seq) for record in SeqIO.parse(fastq, "fastq")][:100]
     exact = load_model(ESM2, precision="fp32", output_dtype="float32")
-    tokens, stock = exact.tokenizer(normalise(reads)), transformers.EsmModel.from_pretrained(esm2.folder).eval()
+    tokens, stock = (
+        exact.tokenizer(normalise(reads)),
+        transformers.EsmModel.from_pretrained(esm2.folder).eval(),
+    )
     with torch.no_grad():
         inputs = [torch.tensor([[0, *ids, 2]]) for ids in np.split(tokens.ids, tokens.offsets[1:-1])]
-        reference = np.concatenate([stock(ids, torch.ones_like(ids)).last_hidden_state.mean(1).numpy() for ids in inputs])
+        reference = np.concatenate(
+            [stock(ids, torch.ones_like(ids)).last_hidden_state.mean(1).numpy() for ids in inputs]
+        )
     assert drift(exact.embed(reads), reference) < 1e-4
     assert drift(load_model(ESM2).embed(reads), reference) < 0.03
 

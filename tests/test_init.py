@@ -1,6 +1,6 @@
 import pytest
-from helpers import READVEC, call, write_fastq
 
+from helpers import READVEC, call, write_fastq
 from readvec import ReadvecError
 from readvec.reads.lanes import start_as_mates
 from readvec.samples.delivery import find_samples
@@ -40,7 +40,8 @@ def deliver(folder, names):
     ("names", "pairing"),
     [
         (
-            "a_S1_L002_R2_001 a_S1_L001_R1_001 a_S1_L001_R2_001 a_S1_L002_R1_001 a_S1_L001_I1_001 Undetermined_S0_L001_R1_001",
+            "a_S1_L002_R2_001 a_S1_L001_R1_001 a_S1_L001_R2_001 a_S1_L002_R1_001 "
+            "a_S1_L001_I1_001 Undetermined_S0_L001_R1_001",
             {"a": ["a_S1_L001_R1_001 a_S1_L001_R2_001", "a_S1_L002_R1_001 a_S1_L002_R2_001"]},
         ),
         ("p/x_R1_S2_S19_R1_001 p/x_R1_S2_S19_R2_001", {"x_R1_S2": ["x_R1_S2_S19_R1_001 x_R1_S2_S19_R2_001"]}),
@@ -50,7 +51,8 @@ def deliver(folder, names):
         ("V35_L01_57_1 V35_L01_57_2 V35_L01_undecoded_1", {"V35_L01_57": ["V35_L01_57_1 V35_L01_57_2"]}),
         ("sam1F sam1R day_1", {"sam1": ["sam1F sam1R"], "day_1": ["day_1"]}),
         (
-            "fastq_pass/barcode01/r_1 fastq_pass/barcode01/r_2 fastq_pass/unclassified/r_0 fastq_fail/barcode01/r_0",
+            "fastq_pass/barcode01/r_1 fastq_pass/barcode01/r_2 fastq_pass/unclassified/r_0 "
+            "fastq_fail/barcode01/r_0",
             {"barcode01": ["barcode01"]},
         ),
         ("run7/fastq_pass/r_1 run7/fastq_pass/r_2", {"run7": ["fastq_pass"]}),
@@ -58,7 +60,10 @@ def deliver(folder, names):
 )
 def test_pairing(tmp_path, names, pairing):
     samples, _ = deliver(tmp_path, names)
-    found = {s.name: [" ".join(f.name.removesuffix(".fastq.gz") for f in lane.files) for lane in s.lanes] for s in samples}
+    found = {
+        s.name: [" ".join(f.name.removesuffix(".fastq.gz") for f in lane.files) for lane in s.lanes]
+        for s in samples
+    }
     assert found == pairing
 
 

@@ -8,11 +8,11 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
-from helpers import NT_V2, REPO, chunked_job, embed_here, some_reads
 
+from helpers import NT_V2, REPO, chunked_job, embed_here, some_reads
 from readvec import ReadvecError, load_model, open_table
-from readvec.engine.parts import part_path
-from readvec.reads.manifest import ROW_SCHEMAS, chunk_path
+from readvec.engine.job import part_path
+from readvec.reads.chunks import ROW_SCHEMAS, chunk_path
 from readvec.tables import draw
 from readvec.tables.merge import merge_parts
 
@@ -27,10 +27,20 @@ def job(tmp_path):
 def test_the_table_is_as_documented(job, tmp_path):
     stats = merge_parts(job, path := tmp_path / "t.parquet")
     types = [pa.int64(), pa.string(), pa.int8(), pa.int32(), pa.list_(pa.float16(), 136)]
-    assert pq.read_schema(path).equals(pa.schema(zip(["read_index", "read_id", "mate", "length", "embedding"], types, strict=True)))
+    assert pq.read_schema(path).equals(
+        pa.schema(zip(["read_index", "read_id", "mate", "length", "embedding"], types, strict=True))
+    )
     provenance = json.loads(pq.read_schema(path).metadata[b"readvec"])
     assert provenance == stats["provenance"]
-    assert provenance.keys() == {"format_version", "model", "settings", "sample", "precision", "inputs", "software"}
+    assert provenance.keys() == {
+        "format_version",
+        "model",
+        "settings",
+        "sample",
+        "precision",
+        "inputs",
+        "software",
+    }
     assert (stats["reads_in"], stats["reads_embedded"], stats["reads_dropped"]) == (100, 100, {})
 
     expected = load_model("kmer").embed(READS)
@@ -39,12 +49,16 @@ def test_the_table_is_as_documented(job, tmp_path):
     assert np.array_equal(vectors, expected)
     assert np.array_equal(np.concatenate([vectors for _, vectors in open_table(path).batches(7)]), expected)
     assert np.array_equal(np.stack(pd.read_parquet(path)["embedding"]), expected)
-    assert np.array_equal([row for (row,) in duckdb.read_parquet(str(path)).select("embedding").fetchall()], expected)
+    assert np.array_equal(
+        [row for (row,) in duckdb.read_parquet(str(path)).select("embedding").fetchall()], expected
+    )
 
 
 @pytest.mark.parametrize("unit", ["read", "window", "joined"])
 def test_no_reads_make_an_empty_table(tmp_path, unit):
-    stats = merge_parts(chunked_job(tmp_path, [], unit=unit), tmp_path / "t.parquet", tmp_path / "draw.parquet")
+    stats = merge_parts(
+        chunked_job(tmp_path, [], unit=unit), tmp_path / "t.parquet", tmp_path / "draw.parquet"
+    )
     ids, vectors = open_table(tmp_path / "t.parquet").read()
     assert (list(ids), vectors.shape, stats["reads_in"]) == (ROW_SCHEMAS[unit].names, (0, 136), 0)
 
@@ -52,9 +66,14 @@ def test_no_reads_make_an_empty_table(tmp_path, unit):
 @pytest.mark.parametrize("unit", ["window", "joined"])
 def test_each_windows_vector_is_that_of_its_bases(tmp_path, unit):
     exact = {"max_tokens": 11, "precision": "fp32", "output_dtype": "float32"}
-    merge_parts(embed_here(chunked_job(tmp_path, READS, NT_V2, unit=unit, chunk_bases=900, **exact)), tmp_path / "t.parquet")
+    merge_parts(
+        embed_here(chunked_job(tmp_path, READS, NT_V2, unit=unit, chunk_bases=900, **exact)),
+        tmp_path / "t.parquet",
+    )
     rows, vectors = open_table(tmp_path / "t.parquet").read()
-    bases = ["".join(READS[row.read_index :])[row.start : row.start + row.length] for row in rows.itertuples()]
+    bases = [
+        "".join(READS[row.read_index :])[row.start : row.start + row.length] for row in rows.itertuples()
+    ]
     assert "".join(bases) == "".join(READS)
     assert rows["length"].max() == 60
     np.testing.assert_allclose(vectors, load_model(NT_V2, **exact).embed(bases), atol=1e-5)
@@ -89,7 +108,10 @@ def test_a_damaged_part_leaves_no_table_and_is_made_again(job, tmp_path, damage)
     [
         (lambda job: flip_a_bit(chunk_path(job.chunks, 1)), "chunk-000001.parquet is damaged"),
         (lambda job: replace(job.manifest, reads_embedded=101).save(job.chunks), "do not add up"),
-        (lambda job: shutil.copy(chunk_path(job.chunks, 0), chunk_path(job.chunks, 1)) and embed_here(job), "not the manifest's"),
+        (
+            lambda job: shutil.copy(chunk_path(job.chunks, 0), chunk_path(job.chunks, 1)) and embed_here(job),
+            "not the manifest's",
+        ),
     ],
 )
 def test_the_proof_against_the_manifest(job, tmp_path, damage, message):
@@ -118,7 +140,10 @@ def test_files_of_format_1_open_whole():
     assert open_table(REPO / "tests/data/format-1/centroids.parquet").vectors().shape == (2, 136)
 
 
-@pytest.mark.parametrize(("metadata", "message"), [({}, "not written by readvec"), ({"readvec": '{"format_version": 2}'}, "upgrade")])
+@pytest.mark.parametrize(
+    ("metadata", "message"),
+    [({}, "not written by readvec"), ({"readvec": '{"format_version": 2}'}, "upgrade")],
+)
 def test_other_files_are_refused(tmp_path, metadata, message):
     pq.write_table(pa.table({"x": [1]}, metadata=metadata), tmp_path / "t.parquet")
     with pytest.raises(ReadvecError, match=message):

@@ -4,12 +4,12 @@ import shutil
 import numpy as np
 import pytest
 import torch
-from Bio.Seq import reverse_complement
-from helpers import GOLDEN, NT_V2, golden, some_reads
-from safetensors.torch import load_file, save_file
-
 from benchmarks.baselines import Plain
 from benchmarks.checkpoints import SHAPES, write_checkpoint
+from Bio.Seq import reverse_complement
+from safetensors.torch import load_file, save_file
+
+from helpers import GOLDEN, NT_V2, golden, some_reads
 from readvec import ReadvecError, load_model
 from readvec.reads.bases import random_sequences
 
@@ -38,7 +38,9 @@ def test_a_vector_does_not_depend_on_its_batch(family):
 def test_both_strands_are_averaged(family):
     forward, reads = load_model(GOLDEN / family / "model", **EXACT), [*some_reads(9), "ACGT"]
     expected = (forward.embed(reads) + forward.embed(map(reverse_complement, reads))) / 2
-    np.testing.assert_allclose(load_model(GOLDEN / family / "model", strand="both", **EXACT).embed(reads), expected, atol=1e-5)
+    np.testing.assert_allclose(
+        load_model(GOLDEN / family / "model", strand="both", **EXACT).embed(reads), expected, atol=1e-5
+    )
 
 
 @pytest.mark.parametrize("pooling", ["mean", "cls", "max"])
@@ -89,8 +91,14 @@ def test_other_ways_to_save_the_same_weights(rewritten, prefix, form):
     ("change", "message"),
     [
         (lambda tensors: tensors.pop(QUERY), "lacks the tensor encoder.layer.1.attention.self.query.weight"),
-        (lambda tensors: tensors.update({QUERY: torch.zeros(3, 3)}), r"query.weight has shape \(3, 3\).*\(32, 32\)"),
-        (lambda tensors: tensors.update({QUERY.replace("1", "3"): torch.zeros(1)}), "does not explain: encoder.layer.3"),
+        (
+            lambda tensors: tensors.update({QUERY: torch.zeros(3, 3)}),
+            r"query.weight has shape \(3, 3\).*\(32, 32\)",
+        ),
+        (
+            lambda tensors: tensors.update({QUERY.replace("1", "3"): torch.zeros(1)}),
+            "does not explain: encoder.layer.3",
+        ),
         (lambda tensors: tensors[QUERY].fill_(torch.nan), "query.weight holds NaN"),
     ],
 )
@@ -117,7 +125,9 @@ def test_no_code_in_a_checkpoint_is_run(rewritten, tmp_path):
 def test_a_checkpoint_that_needs_its_own_code_is_refused_by_name(rewritten):
     folder, _ = rewritten
     save_file({"backbone.x": torch.zeros(1)}, folder / "model.safetensors")
-    (folder / "config.json").write_text(json.dumps({"model_type": "bert", "auto_map": {"AutoModel": "hyena.HyenaDNAModel"}}))
+    (folder / "config.json").write_text(
+        json.dumps({"model_type": "bert", "auto_map": {"AutoModel": "hyena.HyenaDNAModel"}})
+    )
     with pytest.raises(ReadvecError, match=r"needs its own code \(hyena.HyenaDNAModel\)"):
         load_model(folder)
 

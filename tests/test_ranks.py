@@ -3,7 +3,6 @@
 import os
 import pty
 import re
-
 import subprocess
 import termios
 from concurrent.futures import ThreadPoolExecutor
@@ -12,6 +11,7 @@ from types import SimpleNamespace
 
 import psutil
 import pytest
+
 from helpers import (
     NT_V2,
     READVEC,
@@ -26,7 +26,6 @@ from helpers import (
     wait_for,
     write_fastq,
 )
-
 from readvec.engine import gpus, progress
 from readvec.engine.launch import run_job
 from readvec.files import digest
@@ -52,7 +51,9 @@ def embed_command(folder, output, ranks):
     return list(map(str, [*READVEC, "embed", folder / "in.fq", "-o", output, *options]))
 
 
-@pytest.mark.parametrize(("ranks", "chunk_bases"), [(1, CHUNK_BASES), (2, CHUNK_BASES), (3, CHUNK_BASES), (3, 20_000)])
+@pytest.mark.parametrize(
+    ("ranks", "chunk_bases"), [(1, CHUNK_BASES), (2, CHUNK_BASES), (3, CHUNK_BASES), (3, 20_000)]
+)
 def test_any_number_of_ranks_gives_the_same_table(tmp_path, ranks, chunk_bases):
     alone = embed_here(chunked_job(tmp_path / "alone", READS, NT_V2, chunk_bases=chunk_bases))
     merge_parts(alone, tmp_path / "alone.parquet")
@@ -69,7 +70,9 @@ def job_held_up(folder, job):
     chunks = folder / ".t.parquet.work" / digest([Layout(job.settings).key, sample.stamp()])
     count = len(chunk_sample(sample, chunks, job.settings, job.model.window_bases).chunk_rows)
     with held_up_at(chunks, count - 1):
-        process = psutil.Popen(embed_command(folder, folder / "t.parquet", 2), stderr=subprocess.PIPE, text=True)
+        process = psutil.Popen(
+            embed_command(folder, folder / "t.parquet", 2), stderr=subprocess.PIPE, text=True
+        )
         try:
             wait_for(lambda: len(parts_in(chunks)) == count - 1)
             yield process, chunks
@@ -79,7 +82,11 @@ def job_held_up(folder, job):
 
 
 def ranks_of(process):
-    return [child for child in process.children(recursive=True) if child.status() != "zombie" and "rank" in child.cmdline()]
+    return [
+        child
+        for child in process.children(recursive=True)
+        if child.status() != "zombie" and "rank" in child.cmdline()
+    ]
 
 
 @pytest.mark.parametrize("victim", ["launcher", "torchrun", "rank"])
@@ -96,7 +103,9 @@ def test_a_killed_process_ends_the_job_and_the_next_attempt_keeps_its_chunks(tmp
 
     finished = len(parts_in(chunks))
     (damaged := min(chunks.glob("parts-*/part-*"))).write_bytes(damaged.read_bytes()[:500])
-    assert f"keeping {finished - 1} of {finished + 1} chunks" in call(*embed_command(tmp_path, tmp_path / "t.parquet", 1))
+    assert f"keeping {finished - 1} of {finished + 1} chunks" in call(
+        *embed_command(tmp_path, tmp_path / "t.parquet", 1)
+    )
     assert same_rows(tmp_path / "t.parquet", undisturbed[1])
     assert not chunks.parent.exists()
 
@@ -119,7 +128,9 @@ def test_two_jobs_share_a_node_and_listen_on_loopback_alone(tmp_path, undisturbe
 def test_a_full_disk_loses_nothing(tmp_path, undisturbed):
     write_fastq(tmp_path / "in.fq", READS)
     (disk := tmp_path / "disk").mkdir()
-    if subprocess.run(["mount", "-t", "tmpfs", "-o", "size=140k", "tmpfs", disk], capture_output=True).returncode:
+    if subprocess.run(
+        ["mount", "-t", "tmpfs", "-o", "size=140k", "tmpfs", disk], capture_output=True
+    ).returncode:
         unavailable("root", "mounting a small disk needs root")
     try:
         output = call(*embed_command(tmp_path, disk / "t.parquet", 2), succeeds=False)
@@ -134,7 +145,15 @@ def test_a_full_disk_loses_nothing(tmp_path, undisturbed):
 
 
 def test_a_job_with_gpus_that_it_cannot_use_fails(tmp_path):
-    command = [*READVEC, "embed", write_fastq(tmp_path / "in.fq", READS), "-o", tmp_path / "t.parquet", "--model", NT_V2]
+    command = [
+        *READVEC,
+        "embed",
+        write_fastq(tmp_path / "in.fq", READS),
+        "-o",
+        tmp_path / "t.parquet",
+        "--model",
+        NT_V2,
+    ]
     output = call(*command, "--gpus", 1, env={"CUDA_VISIBLE_DEVICES": ""}, succeeds=False)
     assert "error: this job is to run on GPUs, but torch" in output
     assert "Traceback" not in output
@@ -152,7 +171,9 @@ def four_gpus(tmp_path, monkeypatch):
     gpus.visible_gpus.cache_clear()
 
 
-@pytest.mark.parametrize(("chosen", "visible"), [("3,1", "3 1"), ("", ""), ("-1", ""), ("0,9,1", "0"), ("GPU-ab", "GPU-ab")])
+@pytest.mark.parametrize(
+    ("chosen", "visible"), [("3,1", "3 1"), ("", ""), ("-1", ""), ("0,9,1", "0"), ("GPU-ab", "GPU-ab")]
+)
 def test_cuda_visible_devices_is_respected(four_gpus, monkeypatch, chosen, visible):
     monkeypatch.setenv("CUDA_VISIBLE_DEVICES", chosen)
     assert gpus.visible_gpus() == tuple(visible.split())
@@ -176,7 +197,15 @@ def test_jobs_take_turns_on_gpus(four_gpus, caplog):
 def test_a_terminal_gets_a_bar(tmp_path):
     ours, theirs = pty.openpty()
     termios.tcsetwinsize(theirs, (24, 100))
-    command = [*READVEC, "embed", write_fastq(tmp_path / "in.fq", READS), "-o", tmp_path / "t.parquet", "--model", "kmer"]
+    command = [
+        *READVEC,
+        "embed",
+        write_fastq(tmp_path / "in.fq", READS),
+        "-o",
+        tmp_path / "t.parquet",
+        "--model",
+        "kmer",
+    ]
     subprocess.run(command, stdout=theirs, check=True)
     assert re.search(r"100%.*400/400 \[.*<.*reads/s", os.read(ours, 10_000).decode())
 

@@ -7,11 +7,11 @@ import textwrap
 
 import pytest
 from Bio import SeqIO, bgzf
-from helpers import fastq_text, some_reads
 from hypothesis import given
 from hypothesis import strategies as st
 from xopen import xopen
 
+from helpers import fastq_text, some_reads
 from readvec import ReadvecError
 from readvec.reads import records
 from readvec.reads.records import ReadsFile
@@ -53,7 +53,9 @@ def bam(reads, flag=4):
     for name, read in reads:
         codes = ["=ACMGRSVTWYHKDBN".index(base) for base in read + "="]
         body = struct.pack("<iiBBHHHiiii", -1, -1, len(name) + 1, 0, 4680, 0, flag, len(read), -1, -1, 0)
-        body += name.encode() + b"\0" + bytes(a << 4 | b for a, b in zip(codes[::2], codes[1::2], strict=False))
+        body += (
+            name.encode() + b"\0" + bytes(a << 4 | b for a, b in zip(codes[::2], codes[1::2], strict=False))
+        )
         content += struct.pack("<i", len(body) + len(read)) + body + bytes(len(read))
     return bgzip(content)
 
@@ -82,7 +84,9 @@ def test_any_compression_in_several_members_under_any_name(parse, compress, name
         TEXT.replace(b"@r200\n", "@r200 Côte\n".encode()),
         TEXT.replace(b"@r200\n", "@r200 Côte\n".encode("latin-1")),
         TEXT.replace(b"@r7\n", b"@r7\tRG:Z:x y\n"),
-        "".join(f"@{name}\n{wrapped(read)}\n+{name}\n{wrapped('@' * len(read))}\n" for name, read in EXPECTED).encode(),
+        "".join(
+            f"@{name}\n{wrapped(read)}\n+{name}\n{wrapped('@' * len(read))}\n" for name, read in EXPECTED
+        ).encode(),
         "".join(f">{name} note\n{wrapped(read)}\n\n" for name, read in EXPECTED).encode(),
         "".join(f">{name} é\r\n{read}\r\n" for name, read in EXPECTED).encode(),
         bam(EXPECTED),
@@ -100,7 +104,9 @@ def test_no_reads_is_a_warning(parse, content, caplog):
 
 
 @given(
-    st.lists(st.tuples(st.text("a1:/@+é", min_size=1, max_size=5), st.text("ACGTacgtUuNRYKMSWBDHVn", max_size=130))),
+    st.lists(
+        st.tuples(st.text("a1:/@+é", min_size=1, max_size=5), st.text("ACGTacgtUuNRYKMSWBDHVn", max_size=130))
+    ),
     st.sampled_from([25, 1000]),
     st.sampled_from(["\n", "\r\n"]),
 )
@@ -108,7 +114,9 @@ def test_agrees_with_biopython(parse, reads, width, newline):
     def lines(text):
         return "\n".join(textwrap.wrap(text, width))
 
-    text = "".join(f"@{name} x\n{lines(read)}\n+\n{lines(('@+I' * 50)[: len(read)])}\n" for name, read in reads)
+    text = "".join(
+        f"@{name} x\n{lines(read)}\n+\n{lines(('@+I' * 50)[: len(read)])}\n" for name, read in reads
+    )
     meant = str.maketrans("URYKMSWBDHV", "TNNNNNNNNNN")
     expected = [(r.id, str(r.seq).upper().translate(meant)) for r in SeqIO.parse(io.StringIO(text), "fastq")]
     assert parse(text.replace("\n", newline).encode()) == expected
@@ -129,7 +137,10 @@ def test_a_cut_archive_never_passes(parse, compress, share):
         (gzip.compress(TEXT)[:-8] + bytes(8), "damaged.*CRC"),
         (bgzip(TEXT)[:-28], "record 301: .*bgzip end block"),
         (TEXT[:-10], "record 300: "),
-        (TEXT.replace(READS[250].encode(), b"AC-" + READS[250][3:].encode()), "record 251: in read r250, '-' at position 3"),
+        (
+            TEXT.replace(READS[250].encode(), b"AC-" + READS[250][3:].encode()),
+            "record 251: in read r250, '-' at position 3",
+        ),
         (TEXT.replace(b"@r9\n", b"r9\n"), "record 9: "),
         (b">protein\nMKLE\n", "record 1: .*'L' at position 3 is not a base"),
         (b"<html>404</html>", "not FASTQ, FASTA or unaligned BAM"),

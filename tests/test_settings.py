@@ -2,8 +2,8 @@ from dataclasses import asdict, fields
 
 import pytest
 import yaml
-from helpers import REPO
 
+from helpers import REPO
 from readvec import ReadvecError
 from readvec.settings import Settings, parse_settings, schema, with_defaults
 
@@ -46,4 +46,7 @@ def test_every_problem_is_named_at_once():
 
 def test_the_seed_shapes_a_table_only_when_subsampling():
     assert with_defaults(seed=1).shaping_a_table() == with_defaults(seed=2, gpus=3).shaping_a_table()
-    assert with_defaults(seed=1, max_reads=9).shaping_a_table() != with_defaults(seed=2, max_reads=9).shaping_a_table()
+    assert (
+        with_defaults(seed=1, max_reads=9).shaping_a_table()
+        != with_defaults(seed=2, max_reads=9).shaping_a_table()
+    )

@@ -5,10 +5,10 @@ import re
 
 import openpyxl
 import pytest
-from helpers import write_fastq
 from hypothesis import given
 from hypothesis import strategies as st
 
+from helpers import write_fastq
 from readvec import ReadvecError
 from readvec.samples.names import name_problem
 from readvec.samples.sample import Lane, Sample
@@ -95,7 +95,9 @@ def test_names_are_never_numbers_or_missing(tmp_path):
 )
 def test_what_a_csv_writer_wrote_comes_back(tmp_path, notes, delimiter):
     text = io.StringIO()
-    csv.writer(text, delimiter=delimiter).writerows([["sample", "note", "R1"], *([*item, "x.fq"] for item in notes.items())])
+    csv.writer(text, delimiter=delimiter).writerows(
+        [["sample", "note", "R1"], *([*item, "x.fq"] for item in notes.items())]
+    )
     (tmp_path / "s.csv").write_text(text.getvalue(), "utf-8", newline="")
     assert {sample.name: sample.metadata["note"] for sample in read_sheet(tmp_path / "s.csv", False)} == notes
 
@@ -107,12 +109,16 @@ def test_rows_of_one_name_are_its_lanes_in_order(read, tmp_path):
 
 
 def test_taxprofiler_sheet(read, tmp_path):
-    (sample,) = read("sample,run_accession,instrument_platform,fastq_1,fastq_2,fasta\ns,1,ILLUMINA,b.fq,,\ns,2,ILLUMINA,,,c.fq\n")
+    (sample,) = read(
+        "sample,run_accession,instrument_platform,fastq_1,fastq_2,fasta\ns,1,ILLUMINA,b.fq,,\ns,2,ILLUMINA,,,c.fq\n"
+    )
     assert sample.files == [tmp_path / "b.fq", tmp_path / "c.fq"]
 
 
 def test_a_folder_is_its_files_in_natural_order(read, tmp_path):
-    files = [write_fastq(tmp_path / f"fastq_pass/unclassified/r_{number}.fastq.gz", ["A"]) for number in (0, 2, 10)]
+    files = [
+        write_fastq(tmp_path / f"fastq_pass/unclassified/r_{number}.fastq.gz", ["A"]) for number in (0, 2, 10)
+    ]
     (tmp_path / "fastq_pass/unclassified/._r_0.fastq.gz").touch()
     assert read("sample,fastq_1\nu,fastq_pass/unclassified\n")[0].files == files
     with pytest.raises(ReadvecError, match="holds no read files; it holds unclassified"):
@@ -162,6 +168,8 @@ def test_refusals_name_the_cause(read, text, message):
         read(text)
 
 
-@pytest.mark.parametrize("name", ["..", "$(id)", "`id`", 'a"b', "a\\b", "{x}", "a,b", "=1+1", "-rf", "a\u200bb", "é" * 101])
+@pytest.mark.parametrize(
+    "name", ["..", "$(id)", "`id`", 'a"b', "a\\b", "{x}", "a,b", "=1+1", "-rf", "a\u200bb", "é" * 101]
+)
 def test_names_that_a_path_a_shell_or_a_spreadsheet_would_act_on(name):
     assert name_problem(name)

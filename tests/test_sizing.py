@@ -2,16 +2,18 @@ from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
-from helpers import sample_of, write_fastq
 
+from helpers import sample_of, write_fastq
 from readvec import ReadvecError, estimate, sizing
-from readvec.models.kmer_frequencies import KMER_INFO
+from readvec.models.info import KMER_INFO
 from readvec.reads.bases import random_sequences
 from readvec.settings import with_defaults
 from readvec.sizing import Size, Sizing
 from readvec.slurm import Site, granted_gpus
 
-NT_50M = replace(KMER_INFO, family="NT", width=512, layers=12, context=2048, bases_per_token=6, layer_weights=16 * 512**2)
+NT_50M = replace(
+    KMER_INFO, family="NT", width=512, layers=12, context=2048, bases_per_token=6, layer_weights=16 * 512**2
+)
 NT_500M = replace(NT_50M, width=1024, layers=29, layer_weights=16 * 1024**2)
 
 
@@ -34,7 +36,9 @@ def test_gpus_go_by_the_work():
 
 def test_a_retry_asks_for_more_but_a_blank_stays_on_one_gpu():
     first, second = embed(40e6), embed(40e6, attempt=2)
-    assert all(getattr(second, name) > getattr(first, name) for name in ("gpus", "mem_mb", "disk_mb", "runtime"))
+    assert all(
+        getattr(second, name) > getattr(first, name) for name in ("gpus", "mem_mb", "disk_mb", "runtime")
+    )
     assert embed(500, attempt=3).gpus == 1
 
 
@@ -79,4 +83,6 @@ def test_estimates_from_the_head_of_a_file(tmp_path, monkeypatch, name):
     monkeypatch.setattr(estimate, "HEAD_BYTES", 100_000)
     sample = sample_of(write_fastq(tmp_path / name, random_sequences([150, 50] * 10_000)))
     found = estimate.estimate(sample, with_defaults(min_length=100, max_reads=5000))
-    assert (found.reads_in, found.size.reads, found.size.bases) == pytest.approx((20_000, 2500, 375_000), rel=0.05)
+    assert (found.reads_in, found.size.reads, found.size.bases) == pytest.approx(
+        (20_000, 2500, 375_000), rel=0.05
+    )

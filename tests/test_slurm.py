@@ -8,6 +8,7 @@ import tempfile
 from contextlib import ExitStack
 
 import pytest
+
 from helpers import (
     NT_V2,
     REPO,
@@ -22,7 +23,6 @@ from helpers import (
     unavailable,
     wait_for,
 )
-
 from readvec.tables.merge import merge_parts
 
 pytestmark = pytest.mark.slurm
@@ -34,7 +34,11 @@ PROMPTLY = ["--seconds-between-status-checks", 1, "--slurm-init-seconds-before-s
 @pytest.fixture(scope="module", autouse=True)
 def cluster():
     path = f"{os.environ['PATH']}:/usr/sbin"
-    missing = [name for name in ("slurmctld", "slurmd", "slurmdbd", "munged", "mariadbd") if not shutil.which(name, path=path)]
+    missing = [
+        name
+        for name in ("slurmctld", "slurmd", "slurmdbd", "munged", "mariadbd")
+        if not shutil.which(name, path=path)
+    ]
     if missing or os.geteuid() != 0:
         unavailable("slurm", f"the test cluster needs {', '.join(missing) or 'root'}")
     with tempfile.TemporaryDirectory(prefix="slurm") as folder, pytest.MonkeyPatch.context() as patch:
@@ -65,9 +69,19 @@ def project(tmp_path):
 def jobs_of(project, rule=""):
     """As Slurm itself remembers them."""
     fields = ["JobID", "State", "Partition", "tres-alloc", "Comment", "WorkDir"]
-    listing = call("squeue", "--noheader", "--states=all", "--sort=i", "--Format=" + ",".join(f"{name}:0|" for name in fields))
+    listing = call(
+        "squeue",
+        "--noheader",
+        "--states=all",
+        "--sort=i",
+        "--Format=" + ",".join(f"{name}:0|" for name in fields),
+    )
     jobs = [dict(zip(fields, line.split("|"), strict=False)) for line in listing.splitlines()]
-    return [job for job in jobs if job["WorkDir"] == str(project.folder) and job["Comment"].startswith(f"rule_{rule}")]
+    return [
+        job
+        for job in jobs
+        if job["WorkDir"] == str(project.folder) and job["Comment"].startswith(f"rule_{rule}")
+    ]
 
 
 def stats(project, sample="s"):
@@ -92,7 +106,11 @@ def test_the_embed_job_gets_two_gpus_and_runs_two_ranks_once(project, undisturbe
 
 def test_two_nodes_of_two_ranks_on_the_sites_gpu_partition(project, undisturbed, tmp_path):
     profile = shutil.copytree(REPO / "profiles/slurm", tmp_path / "profile") / "config.yaml"
-    profile.write_text(profile.read_text().replace("# gpu_partition: gpu", "gpu_partition: urgent").replace("# gpu_type: a100", "gpu_type: fake"))
+    profile.write_text(
+        profile.read_text()
+        .replace("# gpu_partition: gpu", "gpu_partition: urgent")
+        .replace("# gpu_type: a100", "gpu_type: fake")
+    )
     project.run("results/stats/s.json", *PROMPTLY, profile=profile.parent, gpus=2, nodes=2)
     assert [job["Partition"] for job in jobs_of(project)] == ["main", "urgent", "main"]
     assert {"node=2", "gres/gpu=4"} <= set(jobs_of(project, "embed")[0]["tres-alloc"].split(","))
@@ -101,7 +119,9 @@ def test_two_nodes_of_two_ranks_on_the_sites_gpu_partition(project, undisturbed,
 
 
 def test_a_small_sample_asks_for_one_gpu_and_fails_if_torch_cannot_use_it(project):
-    output = project.run("results/stats/s.json", *PROMPTLY, "--retries", 0, profile="slurm", device="auto", succeeds=False)
+    output = project.run(
+        "results/stats/s.json", *PROMPTLY, "--retries", 0, profile="slurm", device="auto", succeeds=False
+    )
     assert "gres/gpu=1" in jobs_of(project, "embed")[0]["tres-alloc"]
     assert "error: this job is to run on GPUs, but torch" in output
 
@@ -111,7 +131,15 @@ def test_scancel_preemption_and_a_time_out_lose_nothing(project, undisturbed):
         call("scancel", job)
 
     def preempt(job):
-        call("sbatch", "--partition=urgent", "--nodes=2", "--exclusive", "--wait", "--output=/dev/null", "--wrap=true")
+        call(
+            "sbatch",
+            "--partition=urgent",
+            "--nodes=2",
+            "--exclusive",
+            "--wait",
+            "--output=/dev/null",
+            "--wrap=true",
+        )
         wait_for(lambda: jobs_of(project, "embed")[-1]["State"] == "PENDING")
         call("scontrol", "update", f"jobid={job}", "StartTime=now")
 

@@ -5,9 +5,9 @@ import pytest
 import tokenizers
 import torch
 import transformers
-from helpers import GOLDEN, some_reads
 from safetensors.torch import load_file, save_file
 
+from helpers import GOLDEN, some_reads
 from readvec import ReadvecError, load_model
 from readvec.engine.probe import drift
 
@@ -23,7 +23,12 @@ SIZE = {
 }
 MODERN = {"bos_token_id": 1, "eos_token_id": 2, "cls_token_id": 1, "sep_token_id": 2, "local_attention": 8}
 EXACT = {"precision": "fp32", "output_dtype": "float32", "device": "cpu"}
-POOLINGS = {"mean": lambda x: x.mean(0), "max": lambda x: x.amax(0), "cls": lambda x: x[0], "last": lambda x: x[-1]}
+POOLINGS = {
+    "mean": lambda x: x.mean(0),
+    "max": lambda x: x.amax(0),
+    "cls": lambda x: x[0],
+    "last": lambda x: x[-1],
+}
 READS = [*some_reads(12), "ACGTNACGT"]
 
 
@@ -33,13 +38,17 @@ def save(folder, kind):
     backend.enable_truncation(5)
     if kind == "llama":
         model = transformers.LlamaForCausalLM(transformers.LlamaConfig(**SIZE))
-        backend.post_processor = tokenizers.processors.TemplateProcessing("[CLS] $A", special_tokens=[("[CLS]", 1)])
+        backend.post_processor = tokenizers.processors.TemplateProcessing(
+            "[CLS] $A", special_tokens=[("[CLS]", 1)]
+        )
     elif kind == "modernbert":
         model = transformers.ModernBertForMaskedLM(transformers.ModernBertConfig(**SIZE, **MODERN))
     else:
         model = transformers.BertForMaskedLM(transformers.BertConfig(**SIZE))
     side = "left" if kind == "llama" else "right"
-    tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_object=backend, pad_token="[PAD]", unk_token="[UNK]", padding_side=side)
+    tokenizer = transformers.PreTrainedTokenizerFast(
+        tokenizer_object=backend, pad_token="[PAD]", unk_token="[UNK]", padding_side=side
+    )
     model.save_pretrained(folder)
     tokenizer.save_pretrained(folder)
     return model.eval(), tokenizer
@@ -63,7 +72,9 @@ def test_layers_above_the_chosen_one_are_not_computed(tmp_path, monkeypatch):
     save(tmp_path, "bert")
     calls, layer = [], transformers.models.bert.modeling_bert.BertLayer
     forward = layer.forward
-    monkeypatch.setattr(layer, "forward", lambda *arguments, **named: calls.append(1) or forward(*arguments, **named))
+    monkeypatch.setattr(
+        layer, "forward", lambda *arguments, **named: calls.append(1) or forward(*arguments, **named)
+    )
     load_model(tmp_path, layer=1, **EXACT).embed(["ACGT"])
     assert len(calls) == 1
 
@@ -87,14 +98,24 @@ def test_context(tmp_path):
 @pytest.mark.parametrize(
     ("change", "message"),
     [
-        (lambda t: t.pop("bert.encoder.layer.1.output.dense.bias"), "lacks the tensor encoder.layer.1.output.dense.bias"),
-        (lambda t: t.update({"bert.encoder.layer.0.pre_ln.weight": torch.ones(2)}), "no use for the tensor .*pre_ln"),
+        (
+            lambda t: t.pop("bert.encoder.layer.1.output.dense.bias"),
+            "lacks the tensor encoder.layer.1.output.dense.bias",
+        ),
+        (
+            lambda t: t.update({"bert.encoder.layer.0.pre_ln.weight": torch.ones(2)}),
+            "no use for the tensor .*pre_ln",
+        ),
         (lambda t: t.update({"bert.encoder.layer.1.output.dense.bias": torch.ones(2)}), "wrong shape"),
     ],
 )
 def test_weights_out_of_place_are_fatal(tmp_path, change, message):
     save(tmp_path, "bert")
-    change(tensors := {name: tensor.clone() for name, tensor in load_file(tmp_path / "model.safetensors").items()})
+    change(
+        tensors := {
+            name: tensor.clone() for name, tensor in load_file(tmp_path / "model.safetensors").items()
+        }
+    )
     save_file(tensors, tmp_path / "model.safetensors", {"format": "pt"})
     with pytest.raises(ReadvecError, match=message):
         load_model(tmp_path)
@@ -103,7 +124,11 @@ def test_weights_out_of_place_are_fatal(tmp_path, change, message):
 def test_a_tokenizer_that_cannot_read_dna_is_refused(tmp_path):
     save(tmp_path, "bert")
     words = json.loads((tmp_path / "tokenizer.json").read_text())
-    words["model"] = {"type": "WordLevel", "unk_token": "[UNK]", "vocab": {"[UNK]": 0, "[CLS]": 1, "[SEP]": 2, "[PAD]": 3}}
+    words["model"] = {
+        "type": "WordLevel",
+        "unk_token": "[UNK]",
+        "vocab": {"[UNK]": 0, "[CLS]": 1, "[SEP]": 2, "[PAD]": 3},
+    }
     (tmp_path / "tokenizer.json").write_text(json.dumps(words))
     with pytest.raises(ReadvecError, match="unknown tokens"):
         load_model(tmp_path)

@@ -3,13 +3,13 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
+from benchmarks.checkpoints import SHAPES, Shape, write_checkpoint
 from Bio.Seq import reverse_complement, translate
-from helpers import GOLDEN, NT_V2, golden
 from hypothesis import example, given
 from hypothesis import strategies as st
 from transformers import EsmTokenizer
 
-from benchmarks.checkpoints import SHAPES, Shape, write_checkpoint
+from helpers import GOLDEN, NT_V2, golden
 from readvec.engine.plan import make_plan
 from readvec.models import kmer_frequencies
 from readvec.models.families import load_checkpoint
@@ -19,7 +19,9 @@ from readvec.models.tokenizers.protein import ProteinTokenizer
 from readvec.reads import bases
 from readvec.reads.bases import normalise
 
-reads_lists = st.lists(st.text("ACGT", max_size=80) | st.text("ACGTTAAN", max_size=80), min_size=1, max_size=8)
+reads_lists = st.lists(
+    st.text("ACGT", max_size=80) | st.text("ACGTTAAN", max_size=80), min_size=1, max_size=8
+)
 
 
 def split(tokens):
@@ -38,7 +40,11 @@ def test_golden_token_ids(family):
 
 @pytest.fixture(scope="module", params=[3, 6])
 def kmer_tokenizers(request, tmp_path_factory):
-    folder = NT_V2 if request.param == 6 else write_checkpoint(tmp_path_factory.mktemp("3mer"), Shape(8, 1, 1, k=3))
+    folder = (
+        NT_V2
+        if request.param == 6
+        else write_checkpoint(tmp_path_factory.mktemp("3mer"), Shape(8, 1, 1, k=3))
+    )
     return kmer.KmerTokenizer(Vocabulary(folder / "vocab.txt")), EsmTokenizer.from_pretrained(folder)
 
 
@@ -55,7 +61,9 @@ def longest_stretch(read):
     for strand in (read, reverse_complement(read)):
         for frame in range(3):
             codons = [strand[at : at + 3] for at in range(frame, len(strand) - 2, 3)]
-            stretches += "".join("X" if "N" in codon else translate(codon, table=11) for codon in codons).split("*")
+            stretches += "".join(
+                "X" if "N" in codon else translate(codon, table=11) for codon in codons
+            ).split("*")
     return max(stretches, key=len)
 
 
@@ -77,7 +85,9 @@ def test_a_long_sequence_loses_no_base_between_pieces(monkeypatch):
     monkeypatch.setattr(subword, "_CALL_BASES", 250)
     tokenizer = load_checkpoint(GOLDEN / "dnabert-2/model").tokenizer
     reads = bases.random_sequences([1234, 0, 50, 100, 0])
-    assert ["".join(map(tokenizer._backend.id_to_token, ids)) for ids in split(tokenizer(normalise(reads)))] == reads
+    assert [
+        "".join(map(tokenizer._backend.id_to_token, ids)) for ids in split(tokenizer(normalise(reads)))
+    ] == reads
 
 
 @given(reads_lists)
@@ -91,4 +101,6 @@ def test_kmer_frequencies_agree_with_counting(monkeypatch, reads):
     for read, vector in zip(reads, kmer_frequencies.kmer_frequencies(normalise(reads)), strict=True):
         words = [read[at : at + 4] for at in range(len(read) - 3) if "N" not in read[at : at + 4]]
         counts = Counter(min(word, reverse_complement(word)) for word in words)
-        assert vector == pytest.approx([counts[word] / max(1, len(words)) for word in kmer_frequencies.COLUMNS])
+        assert vector == pytest.approx(
+            [counts[word] / max(1, len(words)) for word in kmer_frequencies.COLUMNS]
+        )

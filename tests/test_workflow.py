@@ -6,8 +6,8 @@ import shutil
 
 import numpy as np
 import pytest
-from helpers import GOLDEN, NT_V2, REPO, SNAKEMAKE, Project, call, golden, some_reads, write_fastq
 
+from helpers import GOLDEN, NT_V2, REPO, SNAKEMAKE, Project, call, golden, some_reads, write_fastq
 from readvec import open_table
 
 BOTH = {"a", "b"}
@@ -15,7 +15,9 @@ BOTH = {"a", "b"}
 
 @pytest.mark.parametrize("family", ["nt-v2", "nt-v1"])
 def test_golden_vectors_through_the_workflow(tmp_path, family):
-    project = Project(tmp_path, model=GOLDEN / family / "model", precision="fp32", output_dtype="float32", chunk_bases=3000)
+    project = Project(
+        tmp_path, model=GOLDEN / family / "model", precision="fp32", output_dtype="float32", chunk_bases=3000
+    )
     reads, expected = golden(family)
     project.add_samples(s=reads).run("results/embeddings/s.parquet", ranks=2 if family == "nt-v2" else 1)
     assert np.abs(open_table(project.table("s")).vectors() - expected["mean"][:, -1]).max() < 1e-4
@@ -55,7 +57,8 @@ def test_mistakes_stop_the_run_before_any_job(tmp_path, config, message):
 def test_as_a_module(tmp_path):
     project = Project(tmp_path).add_samples(s=some_reads(9))
     (tmp_path / "Snakefile").write_text(
-        f"module readvec:\n    snakefile: {str(REPO / 'workflow/Snakefile')!r}\n    config: {project.config}\n\n"
+        f"module readvec:\n    snakefile: {str(REPO / 'workflow/Snakefile')!r}\n"
+        f"    config: {project.config}\n\n"
         "use rule * from readvec as readvec_*\n"
     )
     call(*SNAKEMAKE, "results/embeddings/s.parquet", "--cores", 1, cwd=tmp_path)
@@ -115,11 +118,21 @@ def test_changed_weights_redo_all(project):
 
 def test_a_moved_project_embeds_nothing_again(project, tmp_path):
     call("cp", "-a", project.folder, tmp_path / "moved")
-    assert not embedded(Project(tmp_path / "moved", **project.config).would_run())
+    moved = Project(tmp_path / "moved", **project.config)
+    assert not embedded(moved.would_run())
+    shutil.rmtree(project.folder / "model")
+    assert (
+        moved.add_samples(c=some_reads(5))
+        .run("results/stats/a.json", "results/stats/c.json")
+        .count("rule embed:")
+        == 1
+    )
 
 
 def test_a_new_sample_or_new_metadata_embed_nothing_else(project):
-    project.write_sheet(("b", "b.fq.gz", "gut"), ("a", "a.fq.gz", "skin"), header=("sample", "fastq_1", "site"))
+    project.write_sheet(
+        ("b", "b.fq.gz", "gut"), ("a", "a.fq.gz", "skin"), header=("sample", "fastq_1", "site")
+    )
     assert project.would_run().keys() == {"cohort", "report"}
     assert embedded(project.add_samples(c=some_reads(5)).would_run()) == {"c"}
 
@@ -157,7 +170,9 @@ def test_without_embeddings_a_new_sample_is_the_only_one_embedded(tmp_path):
 
     shutil.copy(REPO / "tests/data/format-1/centroids.parquet", tmp_path)
     assert embedded(project.would_run(centroids="centroids.parquet")) == BOTH
-    assert "unit is read against window" in project.run(centroids="centroids.parquet", unit="window", succeeds=False)
+    assert "unit is read against window" in project.run(
+        centroids="centroids.parquet", unit="window", succeeds=False
+    )
 
 
 def test_snakemakes_own_report(project):

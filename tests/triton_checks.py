@@ -21,9 +21,17 @@ def interpret(size, alibi):
 
 
 def compile_for_hopper(size, alibi):
-    constants = {"HEADS": 16, "SIZE": size, "ALIBI": alibi, "TILE": 32, "TILE_SIZE": triton.next_power_of_2(size)}
+    constants = {
+        "HEADS": 16,
+        "SIZE": size,
+        "ALIBI": alibi,
+        "TILE": 32,
+        "TILE_SIZE": triton.next_power_of_2(size),
+    }
     types = ["*bf16"] * 4 + ["*i32", "*fp32"] + ["i32"] * 3 + ["fp32"] + ["constexpr"] * len(constants)
-    source = triton.compiler.ASTSource(attention_kernel, dict(zip(attention_kernel.arg_names, types, strict=True)), constants)
+    source = triton.compiler.ASTSource(
+        attention_kernel, dict(zip(attention_kernel.arg_names, types, strict=True)), constants
+    )
     assert "mma" in triton.compile(source, GPUTarget("cuda", 90, 32), {"num_warps": 2}).asm["ptx"]
 
 

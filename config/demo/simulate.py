@@ -44,7 +44,9 @@ def main() -> None:
                 read = sequenced(strand, rng)
                 mates[mate] += f"@{lane}.{number}.{species} {mate + 1}:N:0\n{read}\n+\n{'F' * len(read)}\n"
         for mate, fastq in enumerate(mates, start=1):
-            Path(__file__).with_name(f"{lane}_R{mate}.fastq.gz").write_bytes(gzip.compress(fastq.encode(), mtime=0))
+            Path(__file__).with_name(f"{lane}_R{mate}.fastq.gz").write_bytes(
+                gzip.compress(fastq.encode(), mtime=0)
+            )
 
 
 if __name__ == "__main__":

@@ -11,8 +11,9 @@ if TYPE_CHECKING:
 __version__ = "0.1.0"
 __all__ = ["SNAKEFILE", "ReadvecError", "load_model", "open_table"]
 
+PACKAGE = Path(__file__).parent
 # Links to the workflow, profiles and config of a checkout; copies of them in a wheel.
-BUNDLE = Path(__file__).parent / "bundle"
+BUNDLE = PACKAGE / "bundle"
 SNAKEFILE = str(BUNDLE / "workflow" / "Snakefile")
 
 

@@ -38,6 +38,11 @@ def digest(value: Any) -> str:
     return hashlib.sha256(json.dumps(value, sort_keys=True).encode()).hexdigest()[:16]
 
 
+def checksum(path: Path) -> str:
+    with path.open("rb") as file:
+        return hashlib.file_digest(file, "sha256").hexdigest()
+
+
 def stamp(paths: Iterable[Path]) -> str:
     """Changes when one of the files does, wherever they lie, without reading them whole.
 

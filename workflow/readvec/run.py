@@ -6,13 +6,12 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
 
-from readvec.cohort.centroids import check_centroids, checksum
 from readvec.engine.job import Job
-from readvec.files import digest, read_json
+from readvec.errors import ReadvecError
+from readvec.files import checksum, digest, read_json
 from readvec.layout import Layout
-from readvec.models.info import ModelInfo
-from readvec.models.kmer_frequencies import KMER_INFO
-from readvec.models.source import KMER, local_folder, weight_files
+from readvec.models.info import KMER_INFO, ModelInfo
+from readvec.models.source import KMER, local_folder
 from readvec.reads.manifest import Manifest, manifest_path
 from readvec.samples.sample import Sample
 from readvec.samples.sheet import read_sheet
@@ -36,14 +35,9 @@ class Run:
         settings = parse_settings(config)
         if not Path(settings.samples).exists() and (home / settings.samples).exists():
             settings = replace(settings, samples=str(home / settings.samples))
-        run = cls.of(settings, check)
-        if check:
-            _ = run.layout.key  # fails on a model folder that is not there
-            check_centroids(settings, run.fetched_model)
-        return run
-
-    @classmethod
-    def of(cls, settings: Settings, check: bool = False) -> Self:
+        if settings.centroids and not Path(settings.centroids).is_file():
+            raise ReadvecError(f"setting 'centroids' is {settings.centroids}, which does not exist")
+        local_folder(settings.model)  # refuses a path that is not there
         return cls(settings, {sample.name: sample for sample in read_sheet(Path(settings.samples), check)})
 
     @cached_property
@@ -79,7 +73,11 @@ class Run:
     def sizing(self, name: str) -> Sizing:
         """Exact while the sample's chunks exist, which they do when its embed and merge jobs start."""
         chunks = self.layout.chunks(name)
-        size = Size.of_chunks(Manifest.load(chunks)) if manifest_path(chunks).exists() else Size.of_files(self.samples[name])
+        size = (
+            Size.of_chunks(Manifest.load(chunks))
+            if manifest_path(chunks).exists()
+            else Size.of_files(self.samples[name])
+        )
         return Sizing(self.settings, self.model, size)
 
     def stale_outputs(self) -> list[Path]:
@@ -87,14 +85,14 @@ class Run:
 
         Snakemake's triggers cannot tell this once the intermediates, or its own metadata, are gone.
         """
-        return [self.layout.model] * self._model_has_moved() + [p for name in self.samples for p in self._stale_of(name)]
+        return [path for name in self.samples for path in self._stale_of(name)]
 
-    def _model_has_moved(self) -> bool:
-        """The same weights now lie in another folder, or the hub's cache has been emptied."""
-        if (model := self.fetched_model) is None or model.folder is None:
-            return False
-        recorded = Path(model.folder)
-        return (local_folder(self.settings.model) or recorded) != recorded or not weight_files(recorded)
+    def has_given_centroids(self, name: str) -> bool:
+        """Whether the sample's summary was made with the very centroids that the settings give."""
+        return (
+            bool(self.given_centroids)
+            and _recorded(self.layout.summary(name), "centroids") == self.given_centroids
+        )
 
     def _stale_of(self, name: str) -> list[Path]:
         layout, stamp = self.layout, self.samples[name].stamp()
@@ -106,7 +104,7 @@ class Run:
                 stale.append(layout.embedded(name))
         if _recorded(layout.stats(name), "key") != layout.result_key(stamp) and layout.stats(name).exists():
             stale.append(layout.stats(name))
-        if self.given_centroids and _recorded(layout.summary(name), "centroids") not in (None, self.given_centroids):
+        if self.given_centroids and layout.summary(name).exists() and not self.has_given_centroids(name):
             stale.append(layout.summary(name))
         return stale
 

@@ -16,7 +16,16 @@ from readvec.errors import ReadvecError
 SHELL_ACTIVE = frozenset('$`"\\{}')
 
 # Those that apply to a model on its own, without files of reads.
-MODEL_SETTINGS = ("revision", "layer", "pooling", "strand", "max_tokens", "precision", "output_dtype", "device")
+MODEL_SETTINGS = (
+    "revision",
+    "layer",
+    "pooling",
+    "strand",
+    "max_tokens",
+    "precision",
+    "output_dtype",
+    "device",
+)
 
 _WORDS = {"": None, "none": None, "null": None, "true": True, "false": False, "yes": True, "no": False}
 

@@ -6,8 +6,7 @@ from typing import Self
 
 from readvec.engine.gpus import visible_gpus
 from readvec.models.info import ModelInfo
-from readvec.reads.bases import MIN_ROW_COST
-from readvec.reads.manifest import Manifest
+from readvec.reads.manifest import MIN_ROW_COST, Manifest
 from readvec.samples.sample import Sample
 from readvec.settings import Settings
 
@@ -86,7 +85,9 @@ class Sizing:
     def chunk_reads(self, attempt: int) -> Request:
         passes = 2 if self.settings.max_reads else 1
         minutes = _minutes(passes * self.size.bases_in / _HOST_BASES_PER_SECOND)
-        return Request(2, _mb(1000 + 10e-6 * self.size.longest), _mb(self.chunks_mb), minutes).on_attempt(attempt)
+        return Request(2, _mb(1000 + 10e-6 * self.size.longest), _mb(self.chunks_mb), minutes).on_attempt(
+            attempt
+        )
 
     def embed(self, attempt: int, on_cluster: bool, cores: int) -> Request:
         """`cores` is all that a workstation has to give."""
@@ -104,7 +105,9 @@ class Sizing:
             threads, seconds = 2 * ranks, 0
         minutes = _minutes(seconds / settings.nodes + self._host_seconds)
         weights_mb = 4e-6 * model.layers * model.layer_weights
-        rank_mb = (4000 if gpus else 1500) + 3 * weights_mb + 6 * self._chunk_vectors_mb + 40e-6 * self.size.longest
+        rank_mb = (
+            (4000 if gpus else 1500) + 3 * weights_mb + 6 * self._chunk_vectors_mb + 40e-6 * self.size.longest
+        )
         return Request(threads, _mb(ranks * rank_mb), _mb(self.table_mb), minutes, gpus).on_attempt(attempt)
 
     def gpus(self, attempt: int, on_cluster: bool) -> int:
@@ -117,7 +120,9 @@ class Sizing:
             return 0
         if on_cluster:
             by_work = math.ceil(self.flops / GPU_FLOPS / _SECONDS_FOR_ONE_MORE_GPU / settings.nodes)
-            wanted = min(settings.max_gpus, attempt * by_work, math.ceil(self.size.bases / settings.chunk_bases))
+            wanted = min(
+                settings.max_gpus, attempt * by_work, math.ceil(self.size.bases / settings.chunk_bases)
+            )
             wanted = max(1, wanted)
         else:
             wanted = max(len(visible_gpus()), int(settings.device == "cuda"))
@@ -128,7 +133,9 @@ class Sizing:
         return Request(2, mem_mb, _mb(self.table_mb), _minutes(self._host_seconds)).on_attempt(attempt)
 
     def summarise(self, attempt: int) -> Request:
-        return Request(2, _mb(1000 + self.model.width / 4), 100, _minutes(self._host_seconds)).on_attempt(attempt)
+        return Request(2, _mb(1000 + self.model.width / 4), 100, _minutes(self._host_seconds)).on_attempt(
+            attempt
+        )
 
     @property
     def _host_seconds(self) -> float:

@@ -22,7 +22,9 @@ class Site:
         given = {name: str(resource.raw).strip("'\"") for name, resource in (defaults or {}).items()}
         site = cls(**{field.name: given.get(field.name) for field in fields(cls)})
         if site.gpu_request not in (None, "gpus", "gres"):
-            raise ReadvecError(f"in the profile, gpu_request is '{site.gpu_request}', but must be gpus or gres")
+            raise ReadvecError(
+                f"in the profile, gpu_request is '{site.gpu_request}', but must be gpus or gres"
+            )
         return site
 
     @property
@@ -39,7 +41,7 @@ class Site:
             "gpu_model": None if as_gres or not gpus else self.gpu_type,
             "gres": ":".join(filter(None, ["gpu", self.gpu_type, str(gpus)])) if as_gres else None,
             "slurm_partition": (self.gpu_partition if gpus else None) or self.slurm_partition,
-            # `mpi` makes the plugin leave srun to us. Without `tasks_per_gpu`, it would ask for a task on each GPU.
+            # `mpi` makes the plugin leave srun to us; `tasks_per_gpu` stops it asking for more tasks.
             "mpi": "srun" if nodes > 1 else None,
             "tasks": nodes if nodes > 1 else None,
             "tasks_per_gpu": 0,

@@ -9,7 +9,7 @@ T = TypeVar("T")
 
 
 def switch_threads_promptly() -> None:
-    """By default, a thread that is back from C code waits 5 ms for the interpreter, which stalls its stage."""
+    """By default, a thread back from C code waits 5 ms for the interpreter, which stalls its stage."""
     sys.setswitchinterval(1e-4)
 
 

@@ -5,7 +5,6 @@ SUMMARIES = [layout.summary(sample) for sample in run.samples]
 if not run.reuses_own_centroids:
 
     rule centroids:
-        localrule: bool(settings.centroids)
         input:
             model=fetched_model,
             draws=[] if settings.centroids else DRAWS,
@@ -13,6 +12,7 @@ if not run.reuses_own_centroids:
             centroids=layout.centroids,
         log:
             layout.log("centroids"),
+        localrule: bool(settings.centroids)
         conda:
             ENVIRONMENT
         threads: threads_of("cohort")
@@ -28,8 +28,7 @@ if not run.reuses_own_centroids:
 rule summarise:
     input:
         table=layout.table("{sample}"),
-        # Given centroids count by their content, so that a fresh copy of them costs nothing.
-        centroids=ancient(layout.centroids) if settings.centroids else layout.centroids,
+        centroids=centroids_for,
     output:
         summary=layout.summary("{sample}"),
     log:
@@ -52,7 +51,9 @@ rule cohort:
         summaries=SUMMARIES,
         draws=DRAWS,
     output:
-        embeddings=report(layout.sample_embeddings, caption="../report/sample_embeddings.rst", category="Samples"),
+        embeddings=report(
+            layout.sample_embeddings, caption="../report/sample_embeddings.rst", category="Samples"
+        ),
         counts=report(layout.cluster_counts, caption="../report/cluster_counts.rst", category="Samples"),
         distances=report(layout.distances, caption="../report/distances.rst", category="Samples"),
         examples=report(layout.cluster_examples, caption="../report/cluster_examples.rst", category="Reads"),

@@ -9,8 +9,8 @@ from snakemake.settings.types import DeploymentMethod
 # A clone's own package comes before an installed one. A workflow loaded by URL has only the installed one.
 sys.path.insert(0, PACKAGE_PARENT)
 
+from readvec import PACKAGE
 from readvec.engine.gpus import visible_gpus
-from readvec.engine.launch import PACKAGE
 from readvec.errors import ReadvecError
 from readvec.logs import failures_since
 from readvec.run import Run
@@ -25,7 +25,7 @@ try:
     run = Run.from_config(config, HOME, check=workflow.is_main_process)
     site = Site.from_resources(workflow.resource_settings.default_resources)
 except ReadvecError as error:
-    raise WorkflowError(str(error)) from None
+    sys.exit(f"error: {error}")
 settings, layout = run.settings, run.layout
 
 
@@ -47,7 +47,7 @@ def force_stale_outputs():
 
 
 def fetched_model(wildcards):
-    """Every job descends from this input. Fetching the same model again makes nothing stale."""
+    """Every job descends from this input, so this is where the stale ones are found."""
     force_stale_outputs()
     return ancient(layout.model)
 
@@ -56,6 +56,11 @@ def read_files(wildcards):
     """A path that a cluster's shell would expand is left undeclared; the step finds it in the sheet."""
     files = map(str, run.samples[wildcards.sample].files)
     return [ancient(file) for file in files if SHELL_ACTIVE.isdisjoint(file) and file.isprintable()]
+
+
+def centroids_for(wildcards):
+    """Given centroids count by their content, so that a fresh copy of them costs nothing."""
+    return ancient(layout.centroids) if run.has_given_centroids(wildcards.sample) else layout.centroids
 
 
 def on_cluster():

@@ -1,10 +1,10 @@
 rule fetch_model:
-    localrule: True
     output:
         model=layout.model,
     log:
         layout.log("fetch_model"),
     retries: 0
+    localrule: True
     conda:
         ENVIRONMENT
     resources:

@@ -42,7 +42,10 @@ def _compare(model: ModelInfo, published: Published, device: str) -> None:
     elif model.name == published.name:
         raise ReadvecError(f"the output differs from the published one by {error:.2g}")
     else:
-        _show("published output", f"differs by {error:.2g} from that of {published.name}, so these are other weights")
+        _show(
+            "published output",
+            f"differs by {error:.2g} from that of {published.name}, so these are other weights",
+        )
 
 
 def _show(label: str, value: str) -> None:

@@ -26,8 +26,10 @@ log = logging.getLogger(__name__)
 
 def main(arguments: argparse.Namespace) -> None:
     settings, output = settings_among(vars(arguments)), arguments.output
-    lane = Lane(arguments.reads.absolute(), arguments.mates and arguments.mates.absolute(), arguments.interleaved)
-    if problems := list(lane_problems(lane, {}, 'as the first file')):
+    lane = Lane(
+        arguments.reads.absolute(), arguments.mates and arguments.mates.absolute(), arguments.interleaved
+    )
+    if problems := list(lane_problems(lane, {}, "as the first file")):
         raise ReadvecError("\n".join(problems))
     if output.is_dir() or (output.exists() and output.suffix != ".parquet"):
         raise ReadvecError(f"{output} exists and is not a .parquet file, so it will not be overwritten")

@@ -34,7 +34,9 @@ rule default:
 
 def main(arguments: argparse.Namespace) -> None:
     project = arguments.project
-    if taken := [name for name in ("Snakefile", "slurm", _SHEET, *_COPIED) if os.path.lexists(project / name)]:
+    if taken := [
+        name for name in ("Snakefile", "slurm", _SHEET, *_COPIED) if os.path.lexists(project / name)
+    ]:
         raise ReadvecError(f"{project} already holds {', '.join(taken)}; choose another folder")
     samples, notes = find_samples(arguments.reads, start_as_mates)
     if arguments.sample_sheet:
@@ -58,7 +60,9 @@ def _write_project(project: Path, samples: list[Sample]) -> None:
     shutil.copyfile(BUNDLE / "config/config.yaml", project / "config/config.yaml")
     for profile in ("local", "slurm"):
         (project / "profiles" / profile).mkdir(parents=True)
-        shutil.copyfile(BUNDLE / "profiles" / profile / "config.yaml", project / "profiles" / profile / "config.yaml")
+        shutil.copyfile(
+            BUNDLE / "profiles" / profile / "config.yaml", project / "profiles" / profile / "config.yaml"
+        )
     (project / "slurm").symlink_to("profiles/slurm")
     (project / "Snakefile").write_text(_SNAKEFILE)
 
@@ -66,7 +70,9 @@ def _write_project(project: Path, samples: list[Sample]) -> None:
     rows = [["sample", "fastq_1", "fastq_2", *titles]]
     for sample in samples:
         metadata = [sample.metadata.get(title, "") for title in titles]
-        rows += [[sample.name, str(lane.fastq_1), str(lane.fastq_2 or ""), *metadata] for lane in sample.lanes]
+        rows += [
+            [sample.name, str(lane.fastq_1), str(lane.fastq_2 or ""), *metadata] for lane in sample.lanes
+        ]
     with (project / _SHEET).open("w", encoding="utf-8", newline="") as file:
         csv.writer(file, delimiter="\t", lineterminator="\n").writerows(map(_as_text, row) for row in rows)
 

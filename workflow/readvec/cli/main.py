@@ -35,7 +35,9 @@ def main() -> None:
 
 
 def _parser() -> argparse.ArgumentParser:
-    parser = argparse.ArgumentParser(prog="readvec", description="Turn a sequencing run into embedding tables.")
+    parser = argparse.ArgumentParser(
+        prog="readvec", description="Turn a sequencing run into embedding tables."
+    )
     parser.add_argument("--version", action="version", version=f"readvec {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
 
@@ -44,11 +46,15 @@ def _parser() -> argparse.ArgumentParser:
 
     init = command("init", "write a project folder for a folder of reads")
     init.add_argument("project", type=Path, metavar="DIR")
-    init.add_argument("--reads", type=Path, required=True, metavar="FOLDER", help="as the facility delivered it")
+    init.add_argument(
+        "--reads", type=Path, required=True, metavar="FOLDER", help="as the facility delivered it"
+    )
     init.add_argument("--sample-sheet", type=Path, metavar="CSV", help="an Illumina SampleSheet.csv")
 
     plan = command("plan", "estimate a run's reads, time and disk")
-    plan.add_argument("--configfile", type=Path, nargs="+", default=[], metavar="FILE", help="as for Snakemake")
+    plan.add_argument(
+        "--configfile", type=Path, nargs="+", default=[], metavar="FILE", help="as for Snakemake"
+    )
     plan.add_argument("--config", nargs="+", default=[], metavar="KEY=VALUE", help="as for Snakemake")
     plan.add_argument("--gpu-tflops", type=float, metavar="N", help="what one of the cluster's GPUs sustains")
 
@@ -76,7 +82,9 @@ def _add_settings(parser: argparse.ArgumentParser, names: Iterable[str]) -> None
     for name in names:
         rule = schema()[name]
         default = "" if rule["default"] is None else f" Default: {rule['default']}"
-        parser.add_argument(f"--{name.replace('_', '-')}", default=argparse.SUPPRESS, help=rule["description"] + default)
+        parser.add_argument(
+            f"--{name.replace('_', '-')}", default=argparse.SUPPRESS, help=rule["description"] + default
+        )
 
 
 def _log_to_stderr(timed: bool) -> None:

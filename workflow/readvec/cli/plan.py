@@ -9,22 +9,24 @@ from typing import Any
 import pandas as pd
 import yaml
 
+from readvec.cohort.centroids import check_centroids
 from readvec.engine.embedder import Embedder, make_embedder
 from readvec.engine.timing import timed_run
 from readvec.errors import ReadvecError
 from readvec.estimate import HEAD_BYTES, Estimate, estimate
-from readvec.models.fetch import fetch_model
+from readvec.models.fetch import fetch_model, relocate
 from readvec.run import Run
 from readvec.sizing import GPU_FLOPS, Sizing
 
 # What is left of a table's vectors after compression. Most k-mer counts are 0, 1 or 2.
-_COMPRESSED_SHARE = {"network": 0.88, "kmer": 0.36}
+_COMPRESSED_SHARE = {"network": 0.93, "kmer": 0.36}
 
 
 def main(arguments: argparse.Namespace) -> None:
     run = Run.from_config(_config(arguments), Path())
     settings = run.settings
-    model = run.fetched_model or fetch_model(settings)
+    model = relocate(run.fetched_model or fetch_model(settings), settings)
+    check_centroids(settings, model)
     estimates = {name: estimate(sample, settings) for name, sample in run.samples.items()}
     embedder = make_embedder(model, replace(settings, device="cpu" if settings.device == "cpu" else "auto"))
     work_per_second = _measure(embedder, list(estimates.values()))
@@ -39,7 +41,9 @@ def main(arguments: argparse.Namespace) -> None:
             "to embed": found.size.reads,
             "GPUs": sizing.gpus(attempt=1, on_cluster=True) * settings.nodes,
             "GPU time": sizing.flops * found.distinct_share / gpu_flops,
-            "time here": _work(embedder, sizing.rows, found.size.bases) * found.distinct_share / work_per_second,
+            "time here": _work(embedder, sizing.rows, found.size.bases)
+            * found.distinct_share
+            / work_per_second,
             "table": table_mb,
             "peak disk": sizing.chunks_mb + sizing.table_mb + table_mb,
         }
@@ -47,9 +51,9 @@ def main(arguments: argparse.Namespace) -> None:
     method = embedder.method
     print(
         f"\nAssumptions\n"
-        f"  reads      scaled up from the first {HEAD_BYTES >> 20} MiB of each file; repeats in a chunk cost nothing\n"
+        f"  reads      from each file's first {HEAD_BYTES >> 20} MiB; repeats within a chunk cost nothing\n"
         f"  GPUs       what each sample's job would ask a cluster for\n"
-        f"  GPU time   summed over GPUs that each sustain {gpu_flops / 1e12:g} TFLOP/s; --gpu-tflops sets this\n"
+        f"  GPU time   summed over GPUs that each sustain {gpu_flops / 1e12:g} TFLOP/s (--gpu-tflops)\n"
         f"  time here  timed just now on these reads: one {method.device}, {method.precision}\n"
         f"  times      cover the embedding alone, not queueing, start-up, chunking or merging\n"
         f"  peak disk  a sample's table with its intermediates; the total is for all samples at once"
@@ -87,8 +91,10 @@ def _measure(embedder: Embedder, estimates: list[Estimate]) -> float:
 
 def _print_table(table: pd.DataFrame) -> None:
     table = pd.concat([table, table.sum().to_frame("all samples").T])
-    forms = dict.fromkeys(table, "{:,.0f}".format)
-    forms |= dict.fromkeys(["GPU time", "time here"], _duration) | dict.fromkeys(["table", "peak disk"], _space)
+    forms: dict[str, Any] = dict.fromkeys(table, "{:,.0f}".format)
+    forms |= dict.fromkeys(["GPU time", "time here"], _duration) | dict.fromkeys(
+        ["table", "peak disk"], _space
+    )
     print(table.to_string(formatters=forms, col_space=11))
 
 

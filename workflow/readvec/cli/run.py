@@ -12,4 +12,6 @@ def main(arguments: argparse.Namespace) -> None:
     snakefile = "Snakefile" if Path("Snakefile").exists() else SNAKEFILE
     local = Path("profiles/local")
     os.environ.setdefault("SNAKEMAKE_PROFILE", str(local if local.is_dir() else BUNDLE / local))
-    os.execv(sys.executable, [sys.executable, "-m", "snakemake", "--snakefile", snakefile, *arguments.snakemake])
+    os.execv(
+        sys.executable, [sys.executable, "-m", "snakemake", "--snakefile", snakefile, *arguments.snakemake]
+    )

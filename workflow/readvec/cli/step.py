@@ -8,11 +8,13 @@ import sys
 from collections.abc import Callable
 from pathlib import Path
 
+from readvec.cohort.centroids import Centroids, check_centroids, learn_centroids
 from readvec.engine.job import Job
 from readvec.engine.meeting import Meeting
 from readvec.errors import ReadvecError
 from readvec.files import atomic, write_json
 from readvec.layout import Layout
+from readvec.models import fetch
 from readvec.models.info import ModelInfo
 from readvec.samples.sample import Sample
 from readvec.samples.sheet import read_sheet
@@ -27,25 +29,27 @@ def main(arguments: argparse.Namespace) -> None:
 
 
 def fetch_model(layout: Layout) -> None:
-    from readvec.cohort.centroids import check_centroids
-    from readvec.models import fetch
-
-    model = fetch.fetch_model(layout.settings, layout.pinned_revisions)
-    check_centroids(layout.settings, model)
-    model.save(layout.model)
+    fetch.fetch_model(layout.settings, layout.pinned_revisions).save(layout.model)
+    _model(layout)
 
 
 def chunk_reads(layout: Layout, name: str) -> None:
     from readvec.reads.chunking import chunk_sample
 
     sample = {sample.name: sample for sample in _samples(layout)}[name]
-    chunk_sample(sample, layout.chunks(name), layout.settings, ModelInfo.load(layout.model).window_bases)
+    chunk_sample(sample, layout.chunks(name), layout.settings, _model(layout).window_bases)
 
 
 def embed(layout: Layout, name: str, gpus: str, threads: str) -> None:
     from readvec.engine.launch import run_job
 
-    job = Job(layout.chunks(name), ModelInfo.load(layout.model), layout.settings, int(gpus), int(threads))
+    job = Job(
+        layout.chunks(name),
+        fetch.relocate(_model(layout), layout.settings),
+        layout.settings,
+        int(gpus),
+        int(threads),
+    )
     if job.on_gpus:  # a CPU's kernels are built for the very processor, so they stay in each node's own cache
         os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", str(layout.compiled_kernels.absolute()))
     run_job(job)
@@ -61,19 +65,17 @@ def merge(layout: Layout, name: str) -> None:
 
 
 def centroids(layout: Layout) -> None:
-    from readvec.cohort.centroids import learn_centroids
-
+    model = _model(layout)
     if given := layout.settings.centroids:
         with atomic(layout.centroids) as partial:
             shutil.copyfile(given, partial)
     else:
         draws = [layout.draw(name) for name in sorted(sample.name for sample in _samples(layout))]
-        learn_centroids(draws, layout.centroids, ModelInfo.load(layout.model), layout.settings)
+        learn_centroids(draws, layout.centroids, model, layout.settings)
 
 
 def summarise(layout: Layout, name: str) -> None:
     from readvec.cohort import summary
-    from readvec.cohort.centroids import Centroids
 
     summary.summarise(layout.table(name), Centroids(layout.centroids)).save(layout.summary(name))
 
@@ -96,12 +98,20 @@ def report(layout: Layout) -> None:
     samples = Cohort(layout, _samples(layout))
     table = sample_table(samples)
     write_multiqc(table, layout.multiqc)
-    write_report(samples, table, ModelInfo.load(layout.model))
+    write_report(samples, table, _model(layout))
 
 
 STEPS: dict[str, Callable[..., None]] = {
-    step.__name__: step for step in (fetch_model, chunk_reads, embed, merge, centroids, summarise, cohort, report)
+    step.__name__: step
+    for step in (fetch_model, chunk_reads, embed, merge, centroids, summarise, cohort, report)
 }
+
+
+def _model(layout: Layout) -> ModelInfo:
+    """With the check that any given centroids suit it, which thus comes before all costly work."""
+    model = ModelInfo.load(layout.model)
+    check_centroids(layout.settings, model)
+    return model
 
 
 def _samples(layout: Layout) -> list[Sample]:

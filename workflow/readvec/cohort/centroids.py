@@ -1,6 +1,5 @@
 """Read clusters: learning their centres, reusing an earlier run's, and finding each read's nearest."""
 
-import hashlib
 import logging
 from collections.abc import Iterator, Sequence
 from pathlib import Path
@@ -9,6 +8,7 @@ import numpy as np
 import pyarrow as pa
 
 from readvec.errors import ReadvecError
+from readvec.files import checksum
 from readvec.models.info import ModelInfo
 from readvec.settings import Settings
 from readvec.tables.format import (
@@ -26,7 +26,9 @@ LEARNING_ROWS = 100_000
 log = logging.getLogger(__name__)
 
 
-def balanced_draw(draws: Sequence[Path], rows: int, provenance: Provenance) -> Iterator[tuple[int, pa.RecordBatch]]:
+def balanced_draw(
+    draws: Sequence[Path], rows: int, provenance: Provenance
+) -> Iterator[tuple[int, pa.RecordBatch]]:
     """About `rows` rows in all: as many from each sample, or all that it has. With the sample's position."""
     for index, path in enumerate(draws):
         table = open_matching(path, provenance)
@@ -42,34 +44,40 @@ def open_matching(path: Path, provenance: Provenance) -> Table:
 
 
 def learn_centroids(draws: Sequence[Path], path: Path, model: ModelInfo, settings: Settings) -> None:
-    from sklearn.cluster import KMeans  # slow to import, and the Snakefile imports this module
+    from sklearn.cluster import KMeans  # slow to import
 
     provenance = vector_provenance(model, settings)
-    batches = [embedding_matrix(batch["embedding"]) for _, batch in balanced_draw(draws, LEARNING_ROWS, provenance)]
+    batches = [
+        embedding_matrix(batch["embedding"]) for _, batch in balanced_draw(draws, LEARNING_ROWS, provenance)
+    ]
     vectors = np.concatenate([np.empty((0, model.width), np.float32), *batches])
     clusters = min(settings.clusters, len({row.tobytes() for row in vectors}))
     centres = vectors[:0]
     if clusters:
-        kmeans = KMeans(clusters, n_init=1, max_iter=100, random_state=settings.seed, copy_x=False).fit(vectors)
+        kmeans = KMeans(clusters, n_init=1, max_iter=100, random_state=settings.seed, copy_x=False).fit(
+            vectors
+        )
         by_size = np.argsort(-np.bincount(kmeans.labels_, minlength=clusters), kind="stable")
         centres = kmeans.cluster_centers_[by_size]
     table = pa.table({"cluster": np.arange(clusters, dtype=np.int32), "embedding": embedding_column(centres)})
-    write_table(path, table, provenance | {"learned_from": {"samples": len(batches), "rows": len(vectors), "seed": settings.seed}})
+    write_table(
+        path,
+        table,
+        provenance | {"learned_from": {"samples": len(batches), "rows": len(vectors), "seed": settings.seed}},
+    )
     log.info("%d clusters from %d rows of %d samples", clusters, len(vectors), len(batches))
 
 
-def check_centroids(settings: Settings, model: ModelInfo | None) -> None:
-    """Refuse a `centroids` file that is not one or, once the model is known, that was made another way."""
+def check_centroids(settings: Settings, model: ModelInfo) -> None:
+    """Refuse a `centroids` file that is not one, or that was made another way."""
     if settings.centroids is None:
         return
     path = Path(settings.centroids)
-    table = open_matching(path, vector_provenance(model, settings)) if model else Table(path)
+    table = open_matching(path, vector_provenance(model, settings))
     if "learned_from" not in table.provenance or len(table) == 0:
-        raise ReadvecError(f"setting 'centroids' is {path}, which holds no centroids; use a run's cohort/centroids.parquet")
-
-
-def checksum(path: Path) -> str:
-    return hashlib.sha256(path.read_bytes()).hexdigest()
+        raise ReadvecError(
+            f"setting 'centroids' is {path}, which holds no centroids; use a run's cohort/centroids.parquet"
+        )
 
 
 class Centroids:

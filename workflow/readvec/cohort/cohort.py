@@ -21,13 +21,17 @@ class Cohort:
     def __init__(self, layout: Layout, samples: Sequence[Sample]) -> None:
         self.layout = layout
         self.names = [sample.name for sample in samples]
-        self.metadata = pd.DataFrame([sample.metadata for sample in samples], self.names, dtype=str).fillna("")
+        self.metadata = pd.DataFrame([sample.metadata for sample in samples], self.names, dtype=str).fillna(
+            ""
+        )
         self.centroids = Centroids(layout.centroids)
         self.stats = [read_json(layout.stats(name)) for name in self.names]
         self.summaries = [Summary.load(layout.summary(name)) for name in self.names]
         for name, summary in zip(self.names, self.summaries, strict=True):
             if summary.centroids != self.centroids.checksum:
-                raise ReadvecError(f"{layout.summary(name)} was made with other centroids; delete it and run again")
+                raise ReadvecError(
+                    f"{layout.summary(name)} was made with other centroids; delete it and run again"
+                )
 
     @cached_property
     def counts(self) -> np.ndarray:
@@ -39,7 +43,9 @@ class Cohort:
 
     def draw(self, rows: int) -> list[tuple[str, pa.RecordBatch]]:
         draws = [self.layout.draw(name) for name in self.names]
-        return [(self.names[at], batch) for at, batch in balanced_draw(draws, rows, self.centroids.provenance)]
+        return [
+            (self.names[at], batch) for at, batch in balanced_draw(draws, rows, self.centroids.provenance)
+        ]
 
     def write_tables(self) -> None:
         counts = pd.DataFrame(self.counts, pd.Index(self.names, name="sample"), self.centroids.names)
@@ -60,7 +66,9 @@ class Cohort:
             "embedding": pa.array([summary.mean for summary in self.summaries], vector),
         }
         for title, values in self.metadata.items():
-            columns[f"sheet_{title}" if title in columns else str(title)] = pa.array(list(values), pa.string())
+            columns[f"sheet_{title}" if title in columns else str(title)] = pa.array(
+                list(values), pa.string()
+            )
         return pa.table(columns)
 
 

@@ -16,7 +16,7 @@ EXAMPLES_PER_CLUSTER = 5
 def write_examples(cohort: Cohort) -> None:
     """The distinct reads of the draw that lie nearest to each centre."""
     centroids = cohort.centroids
-    candidates = []
+    candidates: list[tuple[int, float, str, str, int, str]] = []
     for sample, batch in cohort.draw(LEARNING_ROWS):
         vectors = embedding_matrix(batch["embedding"])
         clusters = centroids.nearest(vectors)
@@ -28,7 +28,9 @@ def write_examples(cohort: Cohort) -> None:
     for cluster, _, sample, read_id, mate, sequence in sorted(candidates):
         if sequence and len(chosen[cluster]) < EXAMPLES_PER_CLUSTER:
             # BLAST wants its headers in ASCII.
-            chosen[cluster].setdefault(sequence, f"sample={quote(sample)} read={quote(read_id, ':/#=@|')} mate={mate}")
+            chosen[cluster].setdefault(
+                sequence, f"sample={quote(sample)} read={quote(read_id, ':/#=@|')} mate={mate}"
+            )
     with atomic(cohort.layout.cluster_examples) as partial, partial.open("w") as fasta:
         for cluster, examples in chosen.items():
             for number, (sequence, origin) in enumerate(examples.items(), start=1):

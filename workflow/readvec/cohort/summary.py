@@ -43,4 +43,6 @@ def summarise(path: Path, centroids: Centroids) -> Summary:
             total += vectors.sum(axis=0, dtype=np.float64)
             halves = tickets(batch["read_index"].to_numpy(), seed=0) & 1
             np.add.at(half_counts, (halves, centroids.nearest(vectors)), 1)
-    return Summary(centroids.checksum, (total / len(table)).tolist() if len(table) else None, half_counts.tolist())
+    return Summary(
+        centroids.checksum, (total / len(table)).tolist() if len(table) else None, half_counts.tolist()
+    )

@@ -11,7 +11,7 @@ import torch
 from torch import Tensor, nn
 
 from readvec.models.attention import flash_attention
-from readvec.models.encoder import Encoder, Linear, Steps, frozen
+from readvec.models.encoder import Encoder, Linear, Steps, activate, add_and_norm, frozen, rotate
 from readvec.models.info import ModelInfo
 from readvec.models.onednn import pack
 
@@ -25,7 +25,7 @@ _FLOPS_TO_COMPILE = {"cpu": 1e14, "cuda": 5e15}
 
 @dataclass(frozen=True)
 class Arithmetic:
-    """`fused` is oneDNN on a CPU and FlashAttention on a GPU. `compiled` adds to it, and needs a C compiler."""
+    """`fused` is oneDNN on a CPU and FlashAttention on a GPU. `compiled` adds what needs a compiler."""
 
     precision: str
     kernels: Literal["compiled", "fused", "plain"]
@@ -77,12 +77,11 @@ def build(network: nn.Module, arithmetic: Arithmetic, device: torch.device) -> n
         id(p): frozen(p.to(device, dtype if id(p) in matrices else torch.float32).contiguous())
         for p in network.parameters()
     }
-    built = copy.deepcopy(network, converted).to(device)
+    built: Any = copy.deepcopy(network, converted).to(device)
     built.dtype = dtype
     if arithmetic.kernels == "plain":
         return built
 
-    assert isinstance(built, Encoder)
     if arithmetic.kernels == "compiled":
         built.steps = _compiled_steps()
     if _has_fused_kernels(arithmetic.precision, device):
@@ -100,13 +99,11 @@ def build(network: nn.Module, arithmetic: Arithmetic, device: torch.device) -> n
 @cache
 def _compiled_steps() -> Steps:
     """Three small functions serve every layer, and compile in a fraction of the time of a model."""
-    plain = Steps()
-    functions = {name: getattr(plain, name) for name in ("add_and_norm", "rotate", "activate")}
-    return Steps(**{name: _for_any_number_of_tokens(function) for name, function in functions.items()})
+    return Steps(_compiled(add_and_norm), _compiled(rotate), _compiled(activate))
 
 
-def _for_any_number_of_tokens(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
-    # Widths stay constants, which the kernels need in order to be fast.
+def _compiled(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    # For any number of tokens. Widths stay constants, which the kernels need in order to be fast.
     compiled = torch.compile(function, dynamic=False)
 
     def call(*arguments: Any) -> Tensor:

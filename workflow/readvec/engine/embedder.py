@@ -15,7 +15,8 @@ from readvec.engine.parts import Method
 from readvec.errors import ReadvecError
 from readvec.models.info import ModelInfo
 from readvec.models.kmer_frequencies import kmer_frequencies
-from readvec.reads.bases import MIN_ROW_COST, NotABase, normalise, offsets_of
+from readvec.reads.bases import NotABase, normalise, offsets_of
+from readvec.reads.manifest import MIN_ROW_COST
 from readvec.settings import Settings
 from readvec.threads import ahead
 
@@ -69,7 +70,7 @@ class Embedder(ABC):
     ) -> Iterator[tuple[Tag, Computed, float]]:
         """Each chunk's tag, its vectors, and the seconds for which the model waited for it.
 
-        The next chunk is read and tokenized meanwhile. A GPU is given it before this one's vectors are awaited.
+        The next chunk is read and tokenized meanwhile, and a GPU gets it before this one is awaited.
         """
         started: deque[tuple[Tag, Callable[[], Computed], float]] = deque()
         idle_since = time.perf_counter()
@@ -105,7 +106,9 @@ class KmerEmbedder(Embedder):
 
     def _start(self, prepared: np.ndarray, advance: Advance) -> Callable[[], Computed]:
         advance(len(prepared))
-        return lambda: Computed(prepared.astype(self.settings.output_dtype, copy=False), len(prepared), self.method)
+        return lambda: Computed(
+            prepared.astype(self.settings.output_dtype, copy=False), len(prepared), self.method
+        )
 
 
 def make_embedder(info: ModelInfo, settings: Settings) -> Embedder:

@@ -50,7 +50,7 @@ class Forward:
             except torch.OutOfMemoryError as error:
                 if last - first == 1:
                     raise ReadvecError(
-                        f"one window of {stop - start} tokens does not fit the device's memory; lower max_tokens"
+                        f"one window of {stop - start} tokens does not fit in memory; lower max_tokens"
                     ) from error
                 self.batch_tokens = (stop - start) // 2
                 continue
@@ -77,4 +77,6 @@ class Forward:
 
     def _upload(self, array: np.ndarray) -> Tensor:
         tensor = torch.from_numpy(array)
-        return (tensor.pin_memory() if self.device.type == "cuda" else tensor).to(self.device, non_blocking=True)
+        return (tensor.pin_memory() if self.device.type == "cuda" else tensor).to(
+            self.device, non_blocking=True
+        )

@@ -1,5 +1,6 @@
 """Finding this machine's GPUs, and taking turns on them, without importing torch."""
 
+import fcntl
 import itertools
 import logging
 import os
@@ -12,8 +13,6 @@ from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 from pathlib import Path
-
-from filelock import FileLock, Timeout
 
 from readvec.files import digest
 
@@ -31,7 +30,9 @@ def visible_gpus() -> tuple[str, ...]:
         return tuple(present)
     # CUDA stops at the first entry that names no device.
     entries = (entry.strip() for entry in chosen.split(","))
-    return tuple(itertools.takewhile(lambda entry: entry in present or entry.startswith(("GPU-", "MIG-")), entries))
+    return tuple(
+        itertools.takewhile(lambda entry: entry in present or entry.startswith(("GPU-", "MIG-")), entries)
+    )
 
 
 @contextmanager
@@ -42,11 +43,13 @@ def lease_gpus(count: int) -> Iterator[dict[str, str]]:
         return
     for attempt in itertools.count():
         with ExitStack() as locks:
-            held = []
+            held: list[str] = []
             for gpu in visible_gpus():
                 if len(held) < count:
-                    with suppress(Timeout):
-                        locks.enter_context(FileLock(_lock_path(gpu), timeout=0))
+                    with suppress(BlockingIOError):
+                        fcntl.flock(
+                            locks.enter_context(_lock_path(gpu).open("a")), fcntl.LOCK_EX | fcntl.LOCK_NB
+                        )
                         held.append(gpu)
             if len(held) == count:
                 yield {"CUDA_VISIBLE_DEVICES": ",".join(held)}
@@ -58,4 +61,7 @@ def lease_gpus(count: int) -> Iterator[dict[str, str]]:
 
 def _lock_path(gpu: str) -> Path:
     # Each Slurm job numbers its own GPUs from 0.
-    return Path(tempfile.gettempdir(), f"readvec-gpu-{digest([os.getuid(), os.environ.get('SLURM_JOB_ID'), gpu])}.lock")
+    return Path(
+        tempfile.gettempdir(),
+        f"readvec-gpu-{digest([os.getuid(), os.environ.get('SLURM_JOB_ID'), gpu])}.lock",
+    )

@@ -6,11 +6,14 @@ from pathlib import Path
 from typing import Self
 
 from readvec import __version__
-from readvec.engine.parts import part_path
 from readvec.files import digest, read_json, write_json
 from readvec.models.info import ModelInfo
 from readvec.reads.manifest import Manifest
 from readvec.settings import Settings
+
+
+def part_path(folder: Path, index: int) -> Path:
+    return folder / f"part-{index:06}.parquet"
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from pathlib import Path
 
-import readvec
+from readvec import PACKAGE
 from readvec.engine.embedder import KmerEmbedder
 from readvec.engine.gpus import lease_gpus
 from readvec.engine.job import Job
@@ -19,13 +19,11 @@ from readvec.engine.progress import Progress
 from readvec.engine.worker import embed_chunks
 from readvec.errors import ReadvecError
 
-# By its path, so that any Python with the dependencies will do, such as that of a conda environment.
-PACKAGE = Path(readvec.__file__).parent
-
 log = logging.getLogger(__name__)
 
 
 def step_command(*arguments: object) -> list[str]:
+    """By the package's path, so that any Python with the dependencies will do, such as conda's."""
     return [sys.executable, str(PACKAGE), "step", *map(str, arguments)]
 
 
@@ -39,7 +37,9 @@ def run_job(job: Job) -> None:
     remaining = sum(rows[index] for index in chunks)
     unit = "reads" if job.settings.unit == "read" else "windows"
     with closing(Progress(job.manifest.sample, unit, sum(rows) - remaining, sum(rows))) as progress:
-        if job.ranks == 1 and not job.model.is_network:  # torchrun would take longer to start than this to run
+        if (
+            job.ranks == 1 and not job.model.is_network
+        ):  # torchrun would take longer to start than this to run
             embed_chunks(job, KmerEmbedder(job.model, job.settings), chunks, 0, progress.advance)
         else:
             _run_ranks(job, chunks, progress)
@@ -58,7 +58,9 @@ def _unfinished_chunks(job: Job) -> list[int]:
 def _run_ranks(job: Job, chunks: list[int], progress: Progress) -> None:
     one_node = job.settings.nodes == 1
     with (
-        tempfile.TemporaryDirectory(prefix="readvec-", dir=None if one_node else job.chunks, ignore_cleanup_errors=True) as folder,
+        tempfile.TemporaryDirectory(
+            prefix="readvec-", dir=None if one_node else job.chunks, ignore_cleanup_errors=True
+        ) as folder,
         lease_gpus(job.gpus if one_node and job.on_gpus else 0) as selected,
     ):
         meeting = Meeting(Path(folder).absolute())
@@ -78,7 +80,11 @@ def _run_ranks(job: Job, chunks: list[int], progress: Progress) -> None:
 def _srun(job: Job) -> list[str]:
     if "SLURM_JOB_ID" not in os.environ:
         raise ReadvecError(f"setting 'nodes' is {job.settings.nodes}, which needs Slurm")
-    counts = [f"--nodes={job.settings.nodes}", f"--ntasks={job.settings.nodes}", f"--cpus-per-task={job.threads}"]
+    counts = [
+        f"--nodes={job.settings.nodes}",
+        f"--ntasks={job.settings.nodes}",
+        f"--cpus-per-task={job.threads}",
+    ]
     return ["srun", *counts, "--ntasks-per-node=1", "--kill-on-bad-exit", "--export=ALL"]
 
 

@@ -1,4 +1,4 @@
-"""The folder through which one attempt's launcher and ranks talk. Files need no port, so jobs never collide."""
+"""The folder through which one attempt's launcher and ranks talk. Files need no port to collide on."""
 
 import time
 from contextlib import suppress

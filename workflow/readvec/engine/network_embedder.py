@@ -17,7 +17,7 @@ from readvec.engine.forward import Forward
 from readvec.engine.parts import Method
 from readvec.engine.plan import Plan, make_plan
 from readvec.engine.probe import DRIFT_LIMITS, drift, probe_sets
-from readvec.errors import ReadvecError
+from readvec.errors import ReadvecError, first_line
 from readvec.models.families import load_checkpoint
 from readvec.models.info import ModelInfo
 from readvec.reads.bases import normalise
@@ -36,7 +36,8 @@ def choose_device(wanted: str, index: int = 0, needed: int = 1) -> torch.device:
         torch.cuda.set_device(index)
     except (AssertionError, RuntimeError) as error:  # a CPU build asserts
         raise ReadvecError(
-            f"this job is to run on GPUs, but torch {torch.__version__} cannot use them: {str(error).splitlines()[0]}\n"
+            f"this job is to run on GPUs, but torch {torch.__version__} cannot use them: "
+            f"{first_line(error)}\n"
             "Install a build of torch for this machine's CUDA driver, or set device=cpu."
         ) from error
     return torch.device("cuda", index)
@@ -52,7 +53,7 @@ class NetworkEmbedder(Embedder):
         self.arithmetic, self.drift = REFERENCE, 0.0
         self._flops = 0.0
         self._compiling = False
-        self._reference: np.ndarray | None = None
+        self._reference = np.empty(0)
         self._forward: Forward | None = None
         self._untried: list[Arithmetic] = []
         self._rejected: dict[Arithmetic, str] = {}
@@ -83,7 +84,7 @@ class NetworkEmbedder(Embedder):
         self._forward = None
         while self._untried:
             candidate = self._untried.pop(0)
-            if candidate != REFERENCE and self._reference is None:
+            if candidate != REFERENCE and not self._reference.size:
                 self._reference = self._probe(self._build(REFERENCE))
             if problem := self._try(candidate):
                 self._reject(candidate, problem)
@@ -99,7 +100,7 @@ class NetworkEmbedder(Embedder):
             forward = self._build(candidate)
             self.drift = 0.0 if candidate == REFERENCE else drift(self._probe(forward), self._reference)
         except Exception as error:  # a compiler or a kernel can fail in any way
-            return f"{type(error).__name__}: {str(error).strip().partition(chr(10))[0]}"
+            return f"{type(error).__name__}: {first_line(error)}"
         if not self.drift <= (limit := DRIFT_LIMITS[candidate.precision]):
             return f"its drift is {self.drift:.2g}, and the limit is {limit}"
         self._forward, self.arithmetic = forward, candidate
@@ -111,7 +112,9 @@ class NetworkEmbedder(Embedder):
 
     def _build(self, candidate: Arithmetic) -> Forward:
         network = arithmetic.build(self.network, candidate, self.device)
-        return Forward(network, self.device, self.settings.pooling, arithmetic.batch_tokens(self.info, self.device))
+        return Forward(
+            network, self.device, self.settings.pooling, arithmetic.batch_tokens(self.info, self.device)
+        )
 
     def _probe(self, forward: Forward) -> np.ndarray:
         return torch.cat([forward(self._prepare(normalise(reads))) for reads in probe_sets()]).cpu().numpy()
@@ -135,7 +138,9 @@ class NetworkEmbedder(Embedder):
                     self._step_down()
                 return self._start(prepared, lambda rows: None)()
             if peak > torch.finfo(stored_type).max:
-                raise ReadvecError(f"the vectors reach {peak:.3g}, which float16 cannot hold; set output_dtype=float32")
+                raise ReadvecError(
+                    f"the vectors reach {peak:.3g}, which float16 cannot hold; set output_dtype=float32"
+                )
             return Computed(stored, prepared.sequences, method)
 
         return result

@@ -23,7 +23,9 @@ def run_node(meeting: Meeting, rank_command: list[str]) -> None:
         "log-dir": meeting.folder / "torchrun",
     }
     try:
-        torchrun.main([*(f"--{name}={value}" for name, value in options.items()), "--no-python", *rank_command])
+        torchrun.main(
+            [*(f"--{name}={value}" for name, value in options.items()), "--no-python", *rank_command]
+        )
     except ChildFailedError as error:
         rank, failure = error.get_first_failure()
         if failure.exitcode > 0:

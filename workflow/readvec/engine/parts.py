@@ -10,6 +10,7 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from readvec.engine.job import part_path
 from readvec.files import atomic
 
 KEY_COLUMNS = ["read_index", "mate", "length"]
@@ -46,10 +47,6 @@ class Part:
     work: Work
 
 
-def part_path(folder: Path, index: int) -> Path:
-    return folder / f"part-{index:06}.parquet"
-
-
 def write_part(folder: Path, index: int, part: Part) -> None:
     # A vector is one opaque value here: Parquet writes that many times faster than a list.
     rows, width = part.vectors.shape
@@ -71,7 +68,9 @@ def write_part(folder: Path, index: int, part: Part) -> None:
 def read_part(folder: Path, index: int) -> Part | None:
     """The finished part of a chunk, or None if it is missing or damaged."""
     with suppress(*_DAMAGE):
-        table = pq.ParquetFile(part_path(folder, index), page_checksum_verification=True).read(use_threads=False)
+        table = pq.ParquetFile(part_path(folder, index), page_checksum_verification=True).read(
+            use_threads=False
+        )
         values = table["vector"].combine_chunks().buffers()[1]
         vectors = np.frombuffer(values, table.schema.metadata[b"dtype"].decode()).reshape(len(table), -1)
         return Part(table.select(KEY_COLUMNS), vectors, _work(table.schema, index))

@@ -20,4 +20,6 @@ def drift(vectors: np.ndarray, reference: np.ndarray) -> float:
     error = np.linalg.norm(vectors - reference)
     spread = np.linalg.norm(reference - reference.mean(axis=0))
     # The first token of the embedding layer is the same for every read, which leaves no spread.
-    return float(error / (spread if spread > 1e-6 * np.linalg.norm(reference) else np.linalg.norm(reference) or 1))
+    return float(
+        error / (spread if spread > 1e-6 * np.linalg.norm(reference) else np.linalg.norm(reference) or 1)
+    )

@@ -15,7 +15,13 @@ class Progress:
     def __init__(self, sample: str, unit: str, done: int, total: int) -> None:
         self._done_before, self._total, self._unit = done, total, unit
         self._bar = tqdm(
-            desc=sample, initial=done, total=total, unit=f" {unit}", unit_scale=True, file=sys.stdout, disable=None
+            desc=sample,
+            initial=done,
+            total=total,
+            unit=f" {unit}",
+            unit_scale=True,
+            file=sys.stdout,
+            disable=None,
         )
         self._rows = 0.0
         self._first: tuple[float, float] | None = None

@@ -38,7 +38,9 @@ def run_rank(meeting: Meeting) -> None:
     else:
         embedder = KmerEmbedder(job.model, job.settings)
     log.info("rank %d of %d is ready; threads: %d", rank, job.ranks, torch.get_num_threads())
-    embed_chunks(job, embedder, _claims(meeting.chunks(), store, rank, job.ranks), rank, meeting.progress_of(rank))
+    embed_chunks(
+        job, embedder, _claims(meeting.chunks(), store, rank, job.ranks), rank, meeting.progress_of(rank)
+    )
 
 
 def _share_weights(network: nn.Module, device: torch.device, job: Job, store: dist.Store, rank: int) -> None:
@@ -55,7 +57,7 @@ def _share_weights(network: nn.Module, device: torch.device, job: Job, store: di
 
 
 def _claims(chunks: list[int], store: dist.Store, rank: int, ranks: int) -> Iterator[int]:
-    """Each rank has a first chunk of its own, or one that reads ahead could take all of a small sample."""
+    """Each rank has its own first chunk, or one that reads ahead could take all of a small sample."""
     turn = rank
     while turn < len(chunks):
         yield chunks[turn]

@@ -7,7 +7,7 @@ from readvec.engine.embedder import Embedder
 
 
 def timed_run(embedder: Embedder, sequences: Sequence[str], seconds: float) -> tuple[Sequence[str], float]:
-    """Embed more and more of the sequences until a run lasts `seconds`: those of the last run, and its time."""
+    """Embed ever more of the sequences until a run lasts `seconds`. Returns that run's, and its time."""
     embedder.embed(sequences[:1])  # the first call sets up the arithmetic
     count = 2
     while True:

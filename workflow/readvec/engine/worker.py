@@ -9,7 +9,7 @@ import pyarrow as pa
 from readvec.engine.embedder import Advance, Embedder
 from readvec.engine.job import Job
 from readvec.engine.parts import KEY_COLUMNS, Part, Work, write_part
-from readvec.reads.manifest import read_chunk
+from readvec.reads.chunks import read_chunk
 
 
 def embed_chunks(job: Job, embedder: Embedder, claims: Iterable[int], rank: int, advance: Advance) -> None:

@@ -12,7 +12,9 @@ from torch import Tensor
 from readvec.models.batch import Batch
 
 Attend = Callable[[Tensor, Tensor, Tensor], Tensor]
-Attention = Callable[[Batch, Tensor | None, torch.dtype], Attend]  # from a batch, ALiBi slopes and the type of q
+Attention = Callable[
+    [Batch, Tensor | None, torch.dtype], Attend
+]  # from a batch, ALiBi slopes and the type of q
 
 
 def per_length_attention(batch: Batch, slopes_A: Tensor | None, dtype: torch.dtype) -> Attend:
@@ -44,7 +46,17 @@ def flash_attention(batch: Batch, slopes_A: Tensor | None, dtype: torch.dtype) -
         q, k, v = (F.pad(x, (0, -size % 8)) if size % 8 else x for x in qkv_TAD)
         # The public varlen_attn may choose cuDNN, which plans anew for every shape.
         output, *_ = torch.ops.aten._flash_attention_forward(
-            q, k, v, batch.offsets, batch.offsets, batch.longest, batch.longest, 0.0, False, False, scale=size**-0.5
+            q,
+            k,
+            v,
+            batch.offsets,
+            batch.offsets,
+            batch.longest,
+            batch.longest,
+            0.0,
+            False,
+            False,
+            scale=size**-0.5,
         )
         return output[..., :size]
 

@@ -8,7 +8,7 @@ import torch
 from safetensors.torch import load_file
 from torch import Tensor
 
-from readvec.errors import ReadvecError
+from readvec.errors import ReadvecError, first_line
 from readvec.files import read_json
 from readvec.models.source import weight_files
 
@@ -23,7 +23,9 @@ class Checkpoint:
         except (OSError, ValueError) as error:
             raise ReadvecError(f"cannot read {folder / 'config.json'}: {error}") from error
         if not (files := weight_files(folder)):
-            raise ReadvecError(f"{folder} holds no model.safetensors or pytorch_model.bin, whole or in shards")
+            raise ReadvecError(
+                f"{folder} holds no model.safetensors or pytorch_model.bin, whole or in shards"
+            )
         self._untaken = {
             re.sub(r"^(module\.|_orig_mod\.)*(esm\.|bert\.)?", "", name): tensor
             for file in files
@@ -45,7 +47,9 @@ class Checkpoint:
                 f"but its config calls for {shape}"
             )
         tensor = self._untaken.pop(name).float()
-        if not tensor.sum().isfinite():  # attention kernels can turn NaN into zeros, so the output need not show it
+        if (
+            not tensor.sum().isfinite()
+        ):  # attention kernels can turn NaN into zeros, so the output need not show it
             raise ReadvecError(f"in the checkpoint {self.folder}, the tensor {name} holds NaN or infinity")
         return tensor
 
@@ -56,7 +60,9 @@ class Checkpoint:
         """A tensor of the encoder that has no place means that this is another architecture."""
         for name in self._untaken:
             if name.startswith(("embeddings.", "encoder.")) and not re.search(unused, name):
-                raise ReadvecError(f"the checkpoint {self.folder} has a tensor that its config does not explain: {name}")
+                raise ReadvecError(
+                    f"the checkpoint {self.folder} has a tensor that its config does not explain: {name}"
+                )
 
 
 def _load(file: Path) -> dict[str, Tensor]:
@@ -65,4 +71,4 @@ def _load(file: Path) -> dict[str, Tensor]:
             return load_file(file)
         return torch.load(file, map_location="cpu", weights_only=True, mmap=True)
     except Exception as error:  # the unpickler, the zip reader and safetensors each have their own
-        raise ReadvecError(f"{file} is damaged, or holds more than tensors: {str(error).splitlines()[0]}") from error
+        raise ReadvecError(f"{file} is damaged, or holds more than tensors: {first_line(error)}") from error

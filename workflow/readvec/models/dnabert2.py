@@ -21,7 +21,11 @@ def recognises(checkpoint: Checkpoint) -> bool:
 
 def load(checkpoint: Checkpoint) -> Model:
     setting = checkpoint.setting
-    width, layers, heads = setting("hidden_size"), setting("num_hidden_layers"), setting("num_attention_heads")
+    width, layers, heads = (
+        setting("hidden_size"),
+        setting("num_hidden_layers"),
+        setting("num_attention_heads"),
+    )
     words = checkpoint.take("embeddings.word_embeddings.weight", setting("vocab_size"), width)
     types = checkpoint.take("embeddings.token_type_embeddings.weight", setting("type_vocab_size"), width)
     norm = Affine(*checkpoint.take_layer("embeddings.LayerNorm", width))

@@ -6,7 +6,7 @@ The residual stream and the rotation are float32, whatever type the matrices hav
 
 from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, cast
 
 import torch
 import torch.nn.functional as F
@@ -43,7 +43,13 @@ class Linear(Affine):
 
 
 def add_and_norm(
-    x_TH: Tensor, update_TH: Tensor, weight: Tensor, bias: Tensor, eps: float, post_norm: bool, dtype: torch.dtype
+    x_TH: Tensor,
+    update_TH: Tensor,
+    weight: Tensor,
+    bias: Tensor,
+    eps: float,
+    post_norm: bool,
+    dtype: torch.dtype,
 ) -> Tensor:
     """Add to the residual stream in place, and return what the next product takes."""
     x_TH += update_TH
@@ -101,12 +107,17 @@ class Encoder(nn.Module):
     """
 
     def __init__(
-        self, config: EncoderConfig, embeddings: Tensor, positions: Tensor, blocks: list[Block], final_norm: Affine
+        self,
+        config: EncoderConfig,
+        embeddings: Tensor,
+        positions: Tensor,
+        blocks: list[Block],
+        final_norm: Affine,
     ) -> None:
         super().__init__()
         self.config = config
         self.embeddings, self.positions = frozen(embeddings), frozen(positions)
-        self.blocks = nn.ModuleList(blocks)
+        self.blocks = cast(list[Block], nn.ModuleList(blocks))
         self.final_norm: Affine | None = final_norm
         self.steps = Steps()
         self.dtype = torch.float32
@@ -128,7 +139,9 @@ class Encoder(nn.Module):
         attend = steps.attention(batch, self.positions if config.positions == "alibi" else None, self.dtype)
 
         def normed(update_TH: Tensor, norm: Affine, dtype: torch.dtype = self.dtype) -> Tensor:
-            return steps.add_and_norm(x_TH, update_TH, norm.weight, norm.bias, config.eps, config.post_norm, dtype)
+            return steps.add_and_norm(
+                x_TH, update_TH, norm.weight, norm.bias, config.eps, config.post_norm, dtype
+            )
 
         update_TH = torch.zeros_like(x_TH, dtype=self.dtype)
         for block in self.blocks:

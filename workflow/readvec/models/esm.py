@@ -24,9 +24,15 @@ def recognises(checkpoint: Checkpoint) -> bool:
 def load(checkpoint: Checkpoint) -> Model:
     setting = checkpoint.setting
     width, layers = setting("hidden_size"), setting("num_hidden_layers")
-    if checkpoint.config.get("emb_layer_norm_before") or setting("position_embedding_type") not in ("rotary", "absolute"):
+    if checkpoint.config.get("emb_layer_norm_before") or setting("position_embedding_type") not in (
+        "rotary",
+        "absolute",
+    ):
         raise ReadvecError(f"{checkpoint.folder} is a kind of ESM that readvec does not implement")
-    gated = checkpoint.shapes.get("encoder.layer.0.intermediate.dense.weight") == (2 * setting("intermediate_size"), width)
+    gated = checkpoint.shapes.get("encoder.layer.0.intermediate.dense.weight") == (
+        2 * setting("intermediate_size"),
+        width,
+    )
     config = EncoderConfig(
         heads=setting("num_attention_heads"),
         eps=setting("layer_norm_eps"),
@@ -82,6 +88,8 @@ def _block(checkpoint: Checkpoint, name: str, gated: bool) -> Block:
         ),
         mix=Linear(*checkpoint.take_layer(f"{name}.attention.output.dense", width, width)),
         ffn_norm=Affine(*checkpoint.take_layer(f"{name}.LayerNorm", width)),
-        up=Expansion(*checkpoint.take_layer(f"{name}.intermediate.dense", ffn * (1 + gated), width, bias=ffn_bias)),
+        up=Expansion(
+            *checkpoint.take_layer(f"{name}.intermediate.dense", ffn * (1 + gated), width, bias=ffn_bias)
+        ),
         down=Linear(*checkpoint.take_layer(f"{name}.output.dense", width, ffn, bias=ffn_bias)),
     )

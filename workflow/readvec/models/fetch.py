@@ -3,12 +3,12 @@
 import hashlib
 import logging
 import re
+from dataclasses import replace
 from pathlib import Path
 
-from readvec.errors import ReadvecError
-from readvec.files import read_json, write_json
-from readvec.models.info import ModelInfo
-from readvec.models.kmer_frequencies import KMER_INFO
+from readvec.errors import ReadvecError, first_line
+from readvec.files import checksum, read_json, write_json
+from readvec.models.info import KMER_INFO, ModelInfo
 from readvec.models.source import (
     DESCRIPTIONS,
     KMER,
@@ -45,6 +45,15 @@ def fetch_model(settings: Settings, pins: Path | None = None) -> ModelInfo:
     return info
 
 
+def relocate(info: ModelInfo, settings: Settings) -> ModelInfo:
+    """Since the fetch, a model's folder may have moved, or the hub's cache been emptied."""
+    if folder := local_folder(settings.model):
+        return replace(info, folder=str(folder))
+    if info.folder and not weight_files(Path(info.folder)):
+        return replace(info, folder=str(_download(info.name, info.revision)))
+    return info
+
+
 def _download(name: str, revision: str | None) -> Path:
     from huggingface_hub import snapshot_download  # slow to import
     from huggingface_hub.errors import RepositoryNotFoundError, RevisionNotFoundError
@@ -61,10 +70,11 @@ def _download(name: str, revision: str | None) -> Path:
         elif isinstance(error, RepositoryNotFoundError):
             why = "there is no such folder, and no such model on the hub, or it needs a login (hf auth login)"
         else:
-            why = str(error.__cause__ or error).strip().splitlines()[0] or type(error).__name__
+            why = first_line(error.__cause__ or error)
         raise ReadvecError(
             f"cannot download the model {name}: {why}\n"
-            f"To use a copy, run `hf download {name} --local-dir FOLDER` where the hub is in reach, and set model=FOLDER."
+            f"To use a copy, run `hf download {name} --local-dir FOLDER` where the hub is in reach, "
+            "and set model=FOLDER."
         ) from error
     return folder
 
@@ -77,13 +87,15 @@ def _describe(settings: Settings, folder: Path, revision: str | None) -> ModelIn
     if context is None:
         raise ReadvecError(f"{settings.model} does not state its context; set max_tokens")
     if model.context_is_fixed and model.context and context > model.context:
-        raise ReadvecError(f"setting 'max_tokens' is {context}, but {settings.model} has {model.context} positions")
+        raise ReadvecError(
+            f"setting 'max_tokens' is {context}, but {settings.model} has {model.context} positions"
+        )
     share = _SUBWORD_WINDOW_SHARE if tokenizer.kind == "subword" else 1
     return ModelInfo(
         name=settings.model,
         folder=str(folder),
         revision=revision,
-        weights_sha256=_sha256(checkpoint_files(folder)),
+        weights_sha256=hashlib.sha256("".join(map(checksum, checkpoint_files(folder))).encode()).hexdigest(),
         family=model.family,
         licence=_licence_on_card(folder) or model.licence,
         tokenizer=tokenizer.kind,
@@ -91,21 +103,17 @@ def _describe(settings: Settings, folder: Path, revision: str | None) -> ModelIn
         width=model.width,
         layers=model.layers,
         context=context,
-        window_bases=int((context - len(tokenizer.prefix + tokenizer.suffix)) * tokenizer.bases_per_token * share),
+        window_bases=int(
+            (context - len(tokenizer.prefix + tokenizer.suffix)) * tokenizer.bases_per_token * share
+        ),
         bases_per_token=tokenizer.bases_per_token,
         layer_weights=sum(p.numel() for p in model.network.blocks[0].parameters() if p.ndim > 1),
     )
 
 
-def _sha256(files: list[Path]) -> str:
-    combined = hashlib.sha256()
-    for path in files:
-        with path.open("rb") as file:
-            combined.update(hashlib.file_digest(file, "sha256").digest())
-    return combined.hexdigest()
-
-
 def _licence_on_card(folder: Path) -> str | None:
     card = folder / "README.md"
-    found = card.is_file() and re.search(r"^license: *([\w.-]+)", card.read_text("utf-8", "replace"), re.MULTILINE)
+    found = card.is_file() and re.search(
+        r"^license: *([\w.-]+)", card.read_text("utf-8", "replace"), re.MULTILINE
+    )
     return found[1] if found else None

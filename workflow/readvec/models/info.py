@@ -6,8 +6,8 @@ from typing import Any, Self
 
 from readvec.errors import ReadvecError
 from readvec.files import read_json, write_json
-from readvec.settings import Settings
 from readvec.models.source import KMER
+from readvec.settings import Settings
 
 
 @dataclass(frozen=True)
@@ -47,7 +47,12 @@ class ModelInfo:
         tokens = bases / self.bases_per_token + sequences
         attended = min(tokens / max(sequences, 1), self.context)
         strands = 2 if settings.strand == "both" else 1
-        return strands * self.depth(settings.layer) * tokens * (2 * self.layer_weights + 4 * attended * self.width)
+        return (
+            strands
+            * self.depth(settings.layer)
+            * tokens
+            * (2 * self.layer_weights + 4 * attended * self.width)
+        )
 
     def check(self, settings: Settings) -> None:
         """Refuse settings that mean nothing for this model."""
@@ -74,3 +79,21 @@ class ModelInfo:
     @classmethod
     def load(cls, path: Path) -> Self:
         return cls(**read_json(path))
+
+
+KMER_INFO = ModelInfo(
+    name=KMER,
+    folder=None,
+    revision=None,
+    weights_sha256="canonical-4-mers",
+    family=KMER,
+    licence=None,
+    tokenizer=KMER,
+    decoder=False,
+    width=136,
+    layers=0,
+    context=0,
+    window_bases=12_282,  # as for the default model, so that their windows can be compared
+    bases_per_token=1.0,
+    layer_weights=0,
+)

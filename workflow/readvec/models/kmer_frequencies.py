@@ -5,8 +5,6 @@ from itertools import product
 import numpy as np
 import pyarrow as pa
 
-from readvec.models.info import ModelInfo
-from readvec.models.source import KMER
 from readvec.reads.bases import flat, normalise, reverse_complement
 
 _KMERS = ["".join(bases) for bases in product("ACGT", repeat=4)]
@@ -18,23 +16,6 @@ _COLUMN_BY_CODE = bytes(map(COLUMNS.index, _CANONICAL))
 _UNCOUNTED = len(COLUMNS)
 _SLAB = 1 << 16  # bases at a time, which keeps the counts in cache
 
-KMER_INFO = ModelInfo(
-    name=KMER,
-    folder=None,
-    revision=None,
-    weights_sha256="canonical-4-mers",
-    family=KMER,
-    licence=None,
-    tokenizer=KMER,
-    decoder=False,
-    width=len(COLUMNS),
-    layers=0,
-    context=0,
-    window_bases=12_282,  # as for the default model, so that their windows can be compared
-    bases_per_token=1.0,
-    layer_weights=0,
-)
-
 
 def kmer_frequencies(sequences: pa.LargeStringArray) -> np.ndarray:
     letters, offsets = flat(sequences)
@@ -44,7 +25,9 @@ def kmer_frequencies(sequences: pa.LargeStringArray) -> np.ndarray:
         stop = min(start + _SLAB, len(letters))
         first, last = np.searchsorted(offsets, start, side="right") - 1, np.searchsorted(offsets, stop)
         rows = counts[first:last]
-        cells = np.repeat(np.arange(0, rows.size, rows.shape[1]), np.diff(offsets[first : last + 1].clip(start, stop)))
+        cells = np.repeat(
+            np.arange(0, rows.size, rows.shape[1]), np.diff(offsets[first : last + 1].clip(start, stop))
+        )
         cells += columns[start:stop]
         rows += np.bincount(cells, minlength=rows.size).reshape(rows.shape)
     counts = counts[:, :_UNCOUNTED]

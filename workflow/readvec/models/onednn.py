@@ -5,7 +5,11 @@ from torch import Tensor, nn
 
 from readvec.models.encoder import Encoder, EncoderConfig, Expansion, Steps
 
-_POST_OPS = {None: ("none", [], ""), "silu": ("swish", [], ""), "gelu": ("gelu", [], "none")}
+_POST_OPS: dict[str | None, tuple[str, list[float], str]] = {
+    None: ("none", [], ""),
+    "silu": ("swish", [], ""),
+    "gelu": ("gelu", [], "none"),
+}
 
 
 class PackedLinear(nn.Module):
@@ -37,7 +41,7 @@ class PackedExpansion(nn.Module):
 def pack(encoder: Encoder, rows: int) -> None:
     """`rows` is the usual number of tokens in a batch."""
     for block in encoder.blocks:
-        block.up = PackedExpansion(block.up, encoder.config.gated, rows)
+        block.add_module("up", PackedExpansion(block.up, encoder.config.gated, rows))
         for name in ("qkv", "mix", "down"):
             linear = getattr(block, name)
-            setattr(block, name, PackedLinear(linear.weight, linear.bias, rows))
+            block.add_module(name, PackedLinear(linear.weight, linear.bias, rows))

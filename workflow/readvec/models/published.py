@@ -1,4 +1,7 @@
-"""Outputs of the real Nucleotide Transformer weights, as published in the evidence files of tcztzy/evo.cpp (c281681)."""
+"""Outputs of the real Nucleotide Transformer weights.
+
+Source: the evidence files of github.com/tcztzy/evo.cpp at c281681.
+"""
 
 from dataclasses import dataclass
 

@@ -48,7 +48,9 @@ def weight_files(folder: Path) -> list[Path]:
 
 def checkpoint_files(folder: Path) -> list[Path]:
     """The files that decide what a checkpoint computes."""
-    return [path for path in [*(folder / name for name in DESCRIPTIONS), *weight_files(folder)] if path.is_file()]
+    return [
+        path for path in [*(folder / name for name in DESCRIPTIONS), *weight_files(folder)] if path.is_file()
+    ]
 
 
 def source_identity(settings: Settings) -> str:

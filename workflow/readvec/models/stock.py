@@ -7,7 +7,7 @@ import torch
 import transformers
 from torch import Tensor, nn
 
-from readvec.errors import ReadvecError
+from readvec.errors import ReadvecError, first_line
 from readvec.files import read_json
 from readvec.models.batch import Batch
 from readvec.models.checkpoint import Checkpoint
@@ -42,7 +42,9 @@ class StockNetwork(nn.Module):
         lengths = batch.offsets.diff()
         windows = torch.arange(len(lengths), device=lengths.device)
         places = windows.repeat_interleave(lengths, output_size=len(batch.ids_T)), batch.positions_T
-        ids = windows.new_full((len(windows), batch.longest), getattr(self.model.config, "pad_token_id", 0) or 0)
+        ids = windows.new_full(
+            (len(windows), batch.longest), getattr(self.model.config, "pad_token_id", 0) or 0
+        )
         ids[places] = batch.ids_T.long()
         mask = torch.arange(batch.longest, device=ids.device) < lengths[:, None]
         try:
@@ -62,14 +64,14 @@ def load(checkpoint: Checkpoint) -> Model:
     _refuse_own_code(folder)
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
-    offline = {"trust_remote_code": False, "local_files_only": True}
+    offline: dict[str, Any] = {"trust_remote_code": False, "local_files_only": True}
     try:
         tokenizer = transformers.AutoTokenizer.from_pretrained(folder, **offline)
         model, report = transformers.AutoModel.from_pretrained(
             folder, dtype="auto", output_loading_info=True, ignore_mismatched_sizes=True, **offline
         )
     except (OSError, ValueError, KeyError) as error:
-        raise ReadvecError(f"transformers cannot load {folder}: {str(error).splitlines()[0]}") from error
+        raise ReadvecError(f"transformers cannot load {folder}: {first_line(error)}") from error
     _check_weights(folder, model, report)
     config = model.config
     if config.is_encoder_decoder or not hasattr(tokenizer, "backend_tokenizer"):
@@ -79,7 +81,9 @@ def load(checkpoint: Checkpoint) -> Model:
     network = StockNetwork(model.eval().requires_grad_(False))
     tables = [table for name, table in model.named_modules() if name.endswith(("position_embeddings", "wpe"))]
     # RoBERTa's positions start after its padding row.
-    rows = [table.num_embeddings - (0 if table.padding_idx is None else table.padding_idx + 1) for table in tables]
+    rows = [
+        table.num_embeddings - (0 if table.padding_idx is None else table.padding_idx + 1) for table in tables
+    ]
     limits = [*rows, getattr(config, "max_position_embeddings", _NO_LIMIT), tokenizer.model_max_length]
     return Model(
         family=f"transformers {config.model_type}",
@@ -112,6 +116,8 @@ def _check_weights(folder: Path, model: nn.Module, report: dict[str, Any]) -> No
         "has the wrong shape for": [name for name, *_ in report["mismatched_keys"]],
     }
     for fault, names in faults.items():
-        if found := sorted(name for name in names if name.removeprefix(f"{model.base_model_prefix}.").startswith(parts)):
+        if found := sorted(
+            name for name in names if name.removeprefix(f"{model.base_model_prefix}.").startswith(parts)
+        ):
             more = f" and {len(found) - 1} more" if len(found) > 1 else ""
             raise ReadvecError(f"as a {type(model).__name__}, {folder} {fault} the tensor {found[0]}{more}")

@@ -5,9 +5,6 @@ from collections.abc import Sequence
 import numpy as np
 import pyarrow as pa
 
-# In bases, towards a chunk's size. However short a read, its vector takes as much room as any other.
-MIN_ROW_COST = 64
-
 _MEANINGS = dict(zip("ACGTU", "ACGTT", strict=True)) | dict.fromkeys("NRYSWKMBDHV", "N")
 _NORMALISED = bytes(ord(_MEANINGS.get(chr(byte).upper(), "\0")) if byte < 128 else 0 for byte in range(256))
 _COMPLEMENT = bytes.maketrans(b"ACGT", b"TGCA")

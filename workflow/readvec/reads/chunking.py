@@ -6,13 +6,11 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
-import pyarrow.parquet as pq
 
 from readvec.errors import ReadvecError
-from readvec.files import atomic
-from readvec.reads.bases import MIN_ROW_COST
+from readvec.reads.chunks import write_chunk
 from readvec.reads.lanes import SampleReads
-from readvec.reads.manifest import Manifest, chunk_path
+from readvec.reads.manifest import MIN_ROW_COST, Manifest
 from readvec.reads.selection import Selection
 from readvec.reads.units import as_joined, as_windows
 from readvec.samples.sample import Sample
@@ -31,10 +29,12 @@ def chunk_sample(sample: Sample, folder: Path, settings: Settings, window_bases:
 
     chunk_rows = []
     for index, chunk in enumerate(ahead(_chunks(rows, settings.chunk_bases))):
-        _write_chunk(chunk, chunk_path(folder, index))
+        write_chunk(folder, index, chunk)
         chunk_rows.append(len(chunk))
     if sample.stamp() != stamp:
-        raise ReadvecError(f"the files of sample {sample.name} changed while they were read; is a copy still running?")
+        raise ReadvecError(
+            f"the files of sample {sample.name} changed while they were read; is a copy still running?"
+        )
 
     manifest = Manifest(
         sample=sample.name,
@@ -49,13 +49,17 @@ def chunk_sample(sample: Sample, folder: Path, settings: Settings, window_bases:
         read_lengths={str(length): count for length, count in sorted(selection.lengths.items())},
     )
     manifest.save(folder)
-    log.info("%s reads in, %s kept, in %s chunks", *(f"{n:,}" for n in (manifest.reads_in, manifest.reads_embedded, len(chunk_rows))))
+    log.info(
+        "%s reads in, %s kept, in %s chunks",
+        *(f"{n:,}" for n in (manifest.reads_in, manifest.reads_embedded, len(chunk_rows))),
+    )
     return manifest
 
 
 def _chunks(batches: Iterable[pa.Table], chunk_bases: int) -> Iterator[pa.Table]:
     """Each chunk ends with the row that brings it to `chunk_bases`."""
-    pieces, filled = [], 0
+    pieces: list[pa.Table] = []
+    filled = 0
     for rows in batches:
         costs = np.cumsum(np.maximum(rows["length"].to_numpy(), MIN_ROW_COST), dtype=np.int64) + filled
         start = spent = 0
@@ -67,11 +71,3 @@ def _chunks(batches: Iterable[pa.Table], chunk_bases: int) -> Iterator[pa.Table]
         filled = (costs[-1] if len(rows) else filled) - spent
     if pieces:
         yield pa.concat_tables(pieces)
-
-
-def _write_chunk(chunk: pa.Table, path: Path) -> None:
-    # Compressing bases would take as long as parsing them, for files that are gone within the run.
-    with atomic(path) as partial:
-        pq.write_table(
-            chunk, partial, compression="none", use_dictionary=False, write_statistics=False, write_page_checksum=True
-        )

@@ -74,7 +74,9 @@ def _side_by_side(first: ReadsFile, second: ReadsFile) -> Iterator[pa.Table]:
                 f"{first.path} and {second.path} are out of step at record {done + at + 1:,}: "
                 f"{ones['read_id'][at]} is not the mate of {twos['read_id'][at]}"
             )
-        yield pa.concat_tables([ones[:count], twos[:count]]).take(np.arange(2 * count).reshape(2, -1).T.ravel())
+        yield pa.concat_tables([ones[:count], twos[:count]]).take(
+            np.arange(2 * count).reshape(2, -1).T.ravel()
+        )
         ones, twos, done = ones[count:], twos[count:], done + count
     if ones or twos:
         short, long = (second, first) if ones else (first, second)
@@ -89,19 +91,25 @@ def _interleaved(file: ReadsFile) -> Iterator[pa.Table]:
         ones, twos = (batch["read_id"].take(np.arange(mate, even, 2)) for mate in (0, 1))
         if (at := _first_mismatch(ones, twos)) is not None:
             record = file.records - len(batch) + 2 * at + 1
-            raise ReadvecError(f"{file.path}, record {record:,}: {ones[at]} is not followed by its mate, but by {twos[at]}")
+            raise ReadvecError(
+                f"{file.path}, record {record:,}: {ones[at]} is not followed by its mate, but by {twos[at]}"
+            )
         if even:
             yield batch[:even]
         odd_one = batch[even:]
     if odd_one:
-        raise ReadvecError(f"{file.path}, record {file.records:,}: the last read of this interleaved file has no mate")
+        raise ReadvecError(
+            f"{file.path}, record {file.records:,}: the last read of this interleaved file has no mate"
+        )
 
 
 def _first_mismatch(ones: pa.ChunkedArray, twos: pa.ChunkedArray) -> int | None:
     matched = pc.equal(ones, twos)
     if not pc.all(matched, min_count=0).as_py():
         stems = [pc.utf8_slice_codeunits(ids, 0, -2) for ids in (ones, twos)]
-        endings = pc.binary_join_element_wise(*(pc.utf8_slice_codeunits(ids, -2) for ids in (ones, twos)), " ")
+        endings = pc.binary_join_element_wise(
+            *(pc.utf8_slice_codeunits(ids, -2) for ids in (ones, twos)), " "
+        )
         matched = pc.or_(matched, pc.and_(pc.equal(*stems), pc.is_in(endings, _MATE_ENDINGS)))
     at = pc.index(matched, False).as_py()
     return at if at >= 0 else None

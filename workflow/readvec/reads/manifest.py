@@ -4,19 +4,10 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Self
 
-import pyarrow as pa
-import pyarrow.parquet as pq
-
-from readvec.errors import ReadvecError
 from readvec.files import read_json, write_json
 
-_READ = [("read_index", pa.int64()), ("read_id", pa.string()), ("mate", pa.int8()), ("length", pa.int32())]
-# A row's bases run from `start` in its first read up to, and not including, `end` in its last.
-_WINDOW = [*_READ, ("start", pa.int32()), ("end", pa.int32())]
-_JOINED = [*_WINDOW, ("last_read_index", pa.int64()), ("last_mate", pa.int8())]
-
-# The columns that say what a row is, by unit. Chunks add `sequence`, and tables `embedding`.
-ROW_SCHEMAS = {"read": pa.schema(_READ), "window": pa.schema(_WINDOW), "joined": pa.schema(_JOINED)}
+# In bases, towards a chunk's size. However short a read, its vector takes as much room as any other.
+MIN_ROW_COST = 64
 
 
 @dataclass(frozen=True)
@@ -46,15 +37,3 @@ class Manifest:
 
 def manifest_path(folder: Path) -> Path:
     return folder / "manifest.json"
-
-
-def chunk_path(folder: Path, index: int) -> Path:
-    return folder / f"chunk-{index:06}.parquet"
-
-
-def read_chunk(folder: Path, index: int, columns: list[str] | None = None) -> pa.Table:
-    path = chunk_path(folder, index)
-    try:
-        return pq.ParquetFile(path, page_checksum_verification=True).read(columns, use_threads=False)
-    except (OSError, pa.ArrowException) as error:
-        raise ReadvecError(f"{path} is damaged ({error}). Delete {folder} and run again.") from error

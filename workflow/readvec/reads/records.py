@@ -13,7 +13,8 @@ import dnaio
 import pyarrow as pa
 
 from readvec.errors import ReadvecError
-from readvec.reads.bases import MIN_ROW_COST, NotABase, normalise
+from readvec.reads.bases import NotABase, normalise
+from readvec.reads.manifest import MIN_ROW_COST
 from readvec.reads.stream import Stream
 
 MAX_RECORD_BASES = 300_000_000  # human chromosome 1 has 249 million
@@ -46,11 +47,19 @@ class ReadsFile:
         except (EOFError, ValueError) as error:
             raise self._error(self._parsed, str(error)) from error
         except OverflowError as error:
-            raise self._error(self._parsed, f"the record is longer than {MAX_RECORD_BASES:,} bases") from error
+            raise self._error(
+                self._parsed, f"the record is longer than {MAX_RECORD_BASES:,} bases"
+            ) from error
         except NotImplementedError as error:
-            raise self._error(self._parsed, "this BAM is aligned or paired; convert it with samtools fastq") from error
+            raise self._error(
+                self._parsed, "this BAM is aligned or paired; convert it with samtools fastq"
+            ) from error
         if self.records == 0:
-            log.warning("%s holds no reads%s", self.path, "" if self.path.stat().st_size else "; it may be a failed copy")
+            log.warning(
+                "%s holds no reads%s",
+                self.path,
+                "" if self.path.stat().st_size else "; it may be a failed copy",
+            )
 
     def _batches(self, parse: Parser) -> Iterator[pa.Table]:
         ids: list[str] = []
@@ -82,7 +91,9 @@ class ReadsFile:
 
     def _batch(self, ids: list[str], sequences: list[str]) -> pa.Table:
         if len(sequences[-1]) > MAX_RECORD_BASES:  # so long a record always ends its batch
-            raise self._error(self.records + len(ids) - 1, f"the record is longer than {MAX_RECORD_BASES:,} bases")
+            raise self._error(
+                self.records + len(ids) - 1, f"the record is longer than {MAX_RECORD_BASES:,} bases"
+            )
         try:
             normalised = normalise(sequences)
         except NotABase as error:
@@ -98,8 +109,13 @@ def first_sequences(path: Path, limit: int) -> list[str]:
     """Those in the file's first `limit` bytes, unchecked: enough to estimate what the rest holds."""
     sequences: list[str] = []
     for parse in (_parse_strictly, _parse_leniently):
-        with closing(Stream(path, _allowance(), limit)) as stream, suppress(*_REFUSALS, EOFError, NotImplementedError):
-            sequences += (sequence for _, sequence in islice(parse(io.BufferedReader(stream)), len(sequences), None))
+        with (
+            closing(Stream(path, _allowance(), limit)) as stream,
+            suppress(*_REFUSALS, EOFError, NotImplementedError),
+        ):
+            sequences += (
+                sequence for _, sequence in islice(parse(io.BufferedReader(stream)), len(sequences), None)
+            )
         if len(sequences) > 100:  # so the first parser only stumbled over the cut
             break
     return sequences

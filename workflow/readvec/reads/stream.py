@@ -4,7 +4,7 @@ import hashlib
 import io
 from collections.abc import Iterator
 from pathlib import Path
-from typing import Any
+from typing import Any, cast
 
 from xopen import xopen
 
@@ -19,7 +19,7 @@ _BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000
 class Stream(io.RawIOBase):
     """Decompresses in a thread of its own, whatever the file is called, and hashes the file on the way.
 
-    Parsers hold a whole record, so reading stops with OverflowError after `allowance` bytes unless it is renewed.
+    Parsers hold a whole record, so `allowance` bytes without a renewal raise OverflowError.
     With `limit`, the file counts as truncated after that many of its own bytes.
     """
 
@@ -60,7 +60,7 @@ class Stream(io.RawIOBase):
                     delivered += len(block)
                     yield block
             except Exception:
-                # A codec drops the block in which it fails. Small ones bring the parser up to the very record.
+                # A codec drops the block in which it fails. Small ones take the parser to the very record.
                 yield from self._decompress(delivered, 256)
             if _lacks_bgzf_end(self._path):
                 raise EOFError("its bgzip end block is missing")
@@ -75,9 +75,10 @@ class Stream(io.RawIOBase):
             io.BufferedReader(raw := _HashedFile(file, self._limit), _BLOCK_BYTES // 8) as nameless,
             xopen(nameless, "rb", threads=0) as content,
         ):
-            while skip and (skipped := content.read1(min(skip, _BLOCK_BYTES))):
+            read = cast(io.BufferedIOBase, content).read1
+            while skip and (skipped := read(min(skip, _BLOCK_BYTES))):
                 skip -= len(skipped)
-            yield from iter(lambda: content.read1(size), b"")
+            yield from iter(lambda: read(size), b"")
             self.sha256 = raw.hash.hexdigest()
 
 

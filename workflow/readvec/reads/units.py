@@ -20,7 +20,10 @@ def as_windows(batches: Iterable[pa.Table], size: int) -> Iterator[pa.Table]:
 
 def as_joined(batches: Iterable[pa.Table], size: int) -> Iterator[pa.Table]:
     """All reads end to end, in windows of `size` bases; the last holds what is left."""
-    waiting, used = None, 0  # the reads that reach past the last full window, and how much of the first does not
+    waiting, used = (
+        None,
+        0,
+    )  # the reads that reach past the last full window, and how much of the first does not
     for reads in batches:
         reads = reads.filter(pc.greater(reads["length"], 0))
         waiting = pa.concat_tables([waiting, reads]) if waiting else reads
@@ -43,7 +46,12 @@ def _cut_joined(reads: pa.Table, used: int, size: int) -> tuple[pa.Table, pa.Tab
 
 
 def _rows(
-    reads: pa.Table, letters: np.ndarray, offsets: np.ndarray, bounds: np.ndarray, firsts: np.ndarray, lasts: np.ndarray
+    reads: pa.Table,
+    letters: np.ndarray,
+    offsets: np.ndarray,
+    bounds: np.ndarray,
+    firsts: np.ndarray,
+    lasts: np.ndarray,
 ) -> pa.Table:
     """A row between each two `bounds`, which starts in read `firsts` and ends in read `lasts`."""
     return pa.table(

@@ -18,7 +18,9 @@ def sample_table(cohort: Cohort) -> pd.DataFrame:
     table = pd.DataFrame(cohort.stats, cohort.names)
     table["empty"] = table["rows"] == 0
     halves = [np.array(summary.half_counts) for summary in cohort.summaries]
-    table["half_distance"] = [bray_curtis(half)[0, 1] if half.sum(axis=1).all() else np.nan for half in halves]
+    table["half_distance"] = [
+        bray_curtis(half)[0, 1] if half.sum(axis=1).all() else np.nan for half in halves
+    ]
     between = distances_with_reads(cohort)
     others = between.mask(np.eye(len(between), dtype=bool))
     table["nearest_distance"] = others.min(axis=1)
@@ -51,7 +53,9 @@ def read_map(cohort: Cohort) -> tuple[pd.DataFrame, np.ndarray]:
     vectors = np.concatenate([embedding_matrix(batch["embedding"]) for _, batch in draw]).astype(np.float32)
     centred = vectors - vectors.mean(axis=0)
     axes, _, shares = principal_axes(centred.T @ centred)
-    points = pd.DataFrame(centred @ axes, [name for name, batch in draw for _ in range(len(batch))], ["x", "y"])
+    points = pd.DataFrame(
+        centred @ axes, [name for name, batch in draw for _ in range(len(batch))], ["x", "y"]
+    )
     return points.assign(cluster=cohort.centroids.nearest(vectors)), shares
 
 
@@ -71,6 +75,10 @@ def hints(table: pd.DataFrame) -> dict[str, list[str]]:
         found["Far from every other sample"] = nearest > max(high + 3 * (high - low), 2 * middle)
     if precisions := Counter(table["precision"].dropna()):
         usual = precisions.most_common(1)[0][0]
-        found[f"Computed at another precision than the usual {usual}"] = ~table["empty"] & (table["precision"] != usual)
-    found["A faster arithmetic was tried and rejected; the stats file says why"] = table["stepped_down"].map(bool)
+        found[f"Computed at another precision than the usual {usual}"] = ~table["empty"] & (
+            table["precision"] != usual
+        )
+    found["A faster arithmetic was tried and rejected; the stats file says why"] = table["stepped_down"].map(
+        bool
+    )
     return {hint: list(table.index[flagged]) for hint, flagged in found.items() if flagged.any()}

@@ -18,14 +18,19 @@ _FATES = {"subsampled": "not in the subsample", "too_short": "too short", "too_m
 def read_fates(table: pd.DataFrame) -> go.Figure:
     dropped = pd.DataFrame(list(table["reads_dropped"]), table.index).fillna(0).rename(columns=_FATES)
     fates = {"embedded": table["reads_embedded"], **dict(dropped.items())}
-    figure = _figure([go.Bar(name=name, x=_labels(table.index), y=counts) for name, counts in fates.items()], "", "reads")
+    figure = _figure(
+        [go.Bar(name=name, x=_labels(table.index), y=counts) for name, counts in fates.items()], "", "reads"
+    )
     return figure.update_layout(barmode="stack", showlegend=True, xaxis=_sample_axis(len(table)), height=360)
 
 
 def read_lengths(table: pd.DataFrame) -> go.Figure:
-    tallies = [{max(1, int(length)): count for length, count in tally.items()} for tally in table["read_lengths"]]
+    tallies = [
+        {max(1, int(length)): count for length, count in tally.items()} for tally in table["read_lengths"]
+    ]
     shortest, longest = min(map(min, tallies)), max(map(max, tallies))
     is_wide = longest > 1000 and longest > 10 * shortest
+    edges: np.ndarray
     if is_wide:
         edges = np.geomspace(shortest, longest + 1, 61)
     else:
@@ -41,7 +46,9 @@ def read_lengths(table: pd.DataFrame) -> go.Figure:
         figure = _figure(lines, "bases", "share of reads").update_layout(height=360, yaxis_tickformat=".0%")
     else:
         colourbar = {"title": "share of reads", "tickformat": ".0%"}
-        heat = go.Heatmap(x=edges, y=_labels(table.index), z=np.round(shares, 4), colorscale="Blues", colorbar=colourbar)
+        heat = go.Heatmap(
+            x=edges, y=_labels(table.index), z=np.round(shares, 4), colorscale="Blues", colorbar=colourbar
+        )
         figure = _figure([heat], "bases", "").update_layout(yaxis=_sample_axis(len(table)), height=620)
     return figure.update_xaxes(type="log" if is_wide else "linear")
 
@@ -50,7 +57,9 @@ def coloured_points(points: pd.DataFrame, colours: pd.Series, axes: list[str], s
     """`points` is indexed by sample. Many numbers become a colour scale, and anything else categories."""
     colours = pd.Series(colours.to_numpy(), points.index).astype(str)
     numbers = pd.to_numeric(colours, errors="coerce")
-    hover = np.array([f"{a}<br>{b}" if a != b else a for a, b in zip(_labels(points.index), _labels(colours), strict=True)])
+    hover = np.array(
+        [f"{a}<br>{b}" if a != b else a for a, b in zip(_labels(points.index), _labels(colours), strict=True)]
+    )
     is_labelled = len(points) <= _FEW and points.index.is_unique
 
     def trace(chosen: np.ndarray, name: str, **marker: object) -> go.Scatter:
@@ -71,11 +80,15 @@ def coloured_points(points: pd.DataFrame, colours: pd.Series, axes: list[str], s
     if is_scale := colours.nunique() > _FEW and numbers[known].notna().all():
         traces = [trace(known, "", color=numbers[known], colorscale="Viridis", showscale=True)]
     else:
-        traces = [trace((colours == value).to_numpy(), _labels([value])[0]) for value in sorted(set(colours[known]))]
+        traces = [
+            trace((colours == value).to_numpy(), _labels([value])[0]) for value in sorted(set(colours[known]))
+        ]
     if not known.all():
         traces.append(trace(~known, "not given", color="#aaaaaa"))
     figure = _figure(traces, *axes).update_yaxes(scaleanchor="x")
-    return figure.update_layout(showlegend=not is_scale and 1 < len(traces) <= 2 * _FEW, legend_itemsizing="constant")
+    return figure.update_layout(
+        showlegend=not is_scale and 1 < len(traces) <= 2 * _FEW, legend_itemsizing="constant"
+    )
 
 
 def distance_map(distances: pd.DataFrame) -> go.Figure:
@@ -91,7 +104,9 @@ def distance_map(distances: pd.DataFrame) -> go.Figure:
     )
     axis = _sample_axis(len(names)) | {"constrain": "domain", "showgrid": False}
     return _figure([heat], "", "").update_layout(
-        xaxis=axis, yaxis=axis | {"autorange": "reversed", "scaleanchor": "x"}, height=420 if len(names) <= _FEW else 760
+        xaxis=axis,
+        yaxis=axis | {"autorange": "reversed", "scaleanchor": "x"},
+        height=420 if len(names) <= _FEW else 760,
     )
 
 
@@ -99,7 +114,13 @@ def depth(table: pd.DataFrame) -> go.Figure:
     table = table.sort_values("reads_embedded", kind="stable")
     titles = {"half_distance": "between its two halves", "nearest_distance": "to its nearest other sample"}
     traces = [
-        go.Scatter(name=title, x=_labels(table.index), y=table[column], mode="markers", marker_size=10 if len(table) <= _LABELLED else 5)
+        go.Scatter(
+            name=title,
+            x=_labels(table.index),
+            y=table[column],
+            mode="markers",
+            marker_size=10 if len(table) <= _LABELLED else 5,
+        )
         for column, title in titles.items()
     ]
     figure = _figure(traces, "samples, from the fewest reads to the most", "Bray-Curtis distance")

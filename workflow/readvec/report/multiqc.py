@@ -26,6 +26,9 @@ def write_multiqc(table: pd.DataFrame, path: Path) -> None:
         "plot_type": "table",
         "pconfig": {"id": "readvec_table", "title": "readvec"},
         "headers": _COLUMNS,
-        "data": {name: {key: value for key, value in row.items() if value is not None} for name, row in rows.items()},
+        "data": {
+            name: {key: value for key, value in row.items() if value is not None}
+            for name, row in rows.items()
+        },
     }
     write_json(path, content)

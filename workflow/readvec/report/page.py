@@ -18,7 +18,9 @@ from readvec.report import analysis, figures
 
 def write_report(cohort: Cohort, table: pd.DataFrame, model: ModelInfo) -> None:
     templates = jinja2.Environment(
-        loader=jinja2.FileSystemLoader(Path(__file__).parent), autoescape=True, undefined=jinja2.StrictUndefined
+        loader=jinja2.FileSystemLoader(Path(__file__).parent),
+        autoescape=True,
+        undefined=jinja2.StrictUndefined,
     )
     templates.filters["figure"] = lambda value, form: "" if pd.isna(value) else format(value, form)
     page = templates.get_template("page.html.j2").render(
@@ -31,7 +33,10 @@ def write_report(cohort: Cohort, table: pd.DataFrame, model: ModelInfo) -> None:
         totals=table[["reads_in", "reads_embedded", "bases_embedded", "gpu_seconds"]].sum(),
         precisions=sorted(set(table["precision"].dropna())),
         hints=analysis.hints(table),
-        plots={name: [[title, _as_data(plot)] for title, plot in choices] for name, choices in _plots(cohort, table).items()},
+        plots={
+            name: [[title, _as_data(plot)] for title, plot in choices]
+            for name, choices in _plots(cohort, table).items()
+        },
         plotly=get_plotlyjs(),
     )
     with atomic(cohort.layout.report) as partial:
@@ -52,7 +57,10 @@ def _plots(cohort: Cohort, table: pd.DataFrame) -> dict[str, list[tuple[str, go.
     reads, shares = analysis.read_map(cohort)
     read_colourings = [(title, values[reads.index]) for title, values in colourings[:3]]
     read_colourings.append(("cluster", "cluster_" + reads["cluster"].astype(str)))
-    plots["reads"] = [(title, figures.coloured_points(reads, values, _axes("PC", shares), 4)) for title, values in read_colourings]
+    plots["reads"] = [
+        (title, figures.coloured_points(reads, values, _axes("PC", shares), 4))
+        for title, values in read_colourings
+    ]
     plots["lengths"] = [("", figures.read_lengths(table))]
     plots["depth"] = [("", figures.depth(table))]
     if len(table) > 1:
@@ -60,7 +68,8 @@ def _plots(cohort: Cohort, table: pd.DataFrame) -> dict[str, list[tuple[str, go.
         samples, shares = analysis.ordination(distances)
         size = 14 if len(table) <= 40 else 8
         plots["ordination"] = [
-            (title, figures.coloured_points(samples, values, _axes("PCo", shares), size)) for title, values in colourings
+            (title, figures.coloured_points(samples, values, _axes("PCo", shares), size))
+            for title, values in colourings
         ]
         plots["distances"] = [("", figures.distance_map(analysis.similar_together(distances)))]
     return plots

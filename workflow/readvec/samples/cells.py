@@ -33,7 +33,9 @@ def _find_header(rows: list[list[str]], is_header: Callable[[list[str]], bool]) 
 
 
 def _text_rows(path: Path, is_header: Callable[[list[str]], bool]) -> Iterator[Row]:
-    decoded = charset_normalizer.from_path(path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1).best()
+    decoded = charset_normalizer.from_path(
+        path, cp_isolation=["utf_8", "utf_16", "cp1252"], threshold=1
+    ).best()
     if decoded is None:
         raise ReadvecError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252; save it as CSV UTF-8")
     lines = re.split(r"\r\n|\r|\n", str(decoded))
@@ -49,7 +51,11 @@ def _text_rows(path: Path, is_header: Callable[[list[str]], bool]) -> Iterator[R
     try:
         for cells in reader:
             # A quoted cell may hold line breaks, but one that goes on to hold cells has swallowed a row.
-            if any(line.count(delimiter) >= max(1, len(header) // 2) for cell in cells for line in cell.split("\n")[1:]):
+            if any(
+                line.count(delimiter) >= max(1, len(header) // 2)
+                for cell in cells
+                for line in cell.split("\n")[1:]
+            ):
                 raise csv.Error
             yield number, cells
             number = at + 2 + reader.line_num

@@ -47,7 +47,9 @@ def find_samples(folder: Path, are_mates: Callable[[Path, Path], bool]) -> tuple
 
     if found.problems:
         listed = "".join(f"\n  {problem}" for problem in found.problems)
-        raise ReadvecError(f"the reads in {folder} are ambiguous; choose a subfolder or write a sheet:{listed}")
+        raise ReadvecError(
+            f"the reads in {folder} are ambiguous; choose a subfolder or write a sheet:{listed}"
+        )
     if not found.lanes:
         raise ReadvecError(f"{folder} holds no FASTQ, FASTA or BAM files of any sample")
     return [Sample(name, tuple(lanes)) for name, lanes in found.lanes.items()], found.left_out
@@ -66,7 +68,11 @@ def _reads_by_directory(folder: Path) -> list[tuple[Path, list[Path]]]:
 
 def _stage(directory: Path) -> Path | None:
     """MinKNOW's fastq_pass, bam_fail and so on, if `directory` is one or lies in one."""
-    stages = (path for path in (directory, directory.parent) if re.fullmatch(r"(fastq|bam)_(pass|fail|skip)", path.name))
+    stages = (
+        path
+        for path in (directory, directory.parent)
+        if re.fullmatch(r"(fastq|bam)_(pass|fail|skip)", path.name)
+    )
     return next(stages, None)
 
 
@@ -89,7 +95,9 @@ def _add_minknow(directory: Path, found: _Findings) -> None:
         found.lanes[name].append(Lane(directory))
 
 
-def _add_lane(members: list[tuple[Path, FileName]], are_mates: Callable[[Path, Path], bool], found: _Findings) -> None:
+def _add_lane(
+    members: list[tuple[Path, FileName]], are_mates: Callable[[Path, Path], bool], found: _Findings
+) -> None:
     """`members` are the files whose names give the same sample and lane."""
     by_read = {name.read: file for file, name in members}
     name = members[0][1]
@@ -113,8 +121,11 @@ def _add_lane(members: list[tuple[Path, FileName]], are_mates: Callable[[Path, P
 def _check_consistency(groups: list[list[tuple[Path, FileName]]], found: _Findings) -> None:
     if any(len(members) > 1 for members in groups):
         lone = [members[0] for members in groups if len(members) == 1 and not members[0][1].certain]
-        found.problems += [f"{file} may have lost its mate file" for file, name in lone if name.stem.endswith("_2")]
-    numbers, reads = defaultdict(set), defaultdict(set)
+        found.problems += [
+            f"{file} may have lost its mate file" for file, name in lone if name.stem.endswith("_2")
+        ]
+    numbers: dict[str, set[str]] = defaultdict(set)
+    reads: dict[str, set[int]] = defaultdict(set)
     for members in groups:
         if (name := members[0][1]).certain:
             numbers[name.sample] |= {member.number.lstrip("_") for _, member in members}

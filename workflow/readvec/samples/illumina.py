@@ -10,7 +10,9 @@ from readvec.samples.cells import rows_from_header
 from readvec.samples.sample import Sample
 from readvec.samples.sheet import header_key
 
-_FOR_THE_SEQUENCER = re.compile(r"lane|sampleid|samplename|index.*|i[57]indexid|manifest|genomefolder|.*cycles|adapter.*|barcodemismatches.*")
+_FOR_THE_SEQUENCER = re.compile(
+    r"lane|sampleid|samplename|index.*|i[57]indexid|manifest|genomefolder|.*cycles|adapter.*|barcodemismatches.*"
+)
 
 
 def apply_illumina_sheet(samples: list[Sample], path: Path) -> tuple[list[Sample], list[str]]:
@@ -22,7 +24,9 @@ def apply_illumina_sheet(samples: list[Sample], path: Path) -> tuple[list[Sample
         own = [record for record in records if key in map(_as_in_file_names, _names(record))]
         ids = {_names(record)[-1] for record in own}
         if len(ids) > 1:
-            raise ReadvecError(f"{path}: the files of {sample.name} fit several samples: {', '.join(sorted(ids))}")
+            raise ReadvecError(
+                f"{path}: the files of {sample.name} fit several samples: {', '.join(sorted(ids))}"
+            )
         if not own:
             notes.append(f"{sample.name} is not in {path.name}")
             named.append(sample)
@@ -32,7 +36,9 @@ def apply_illumina_sheet(samples: list[Sample], path: Path) -> tuple[list[Sample
         metadata = {title: "; ".join(dict.fromkeys(r[title] for r in own if r[title])) for title in columns}
         named.append(replace(sample, name=_names(own[0])[0], metadata=metadata))
     if not used:
-        raise ReadvecError(f"none of the samples in {path} has files here; the first is {_names(records[0])[0]}")
+        raise ReadvecError(
+            f"none of the samples in {path} has files here; the first is {_names(records[0])[0]}"
+        )
     if len({sample.name for sample in named}) < len(named):
         raise ReadvecError(f"{path} gives one Sample_Name to several samples")
     unused = dict.fromkeys(_names(record)[-1] for record in records if _names(record)[-1] not in used)
@@ -40,15 +46,21 @@ def apply_illumina_sheet(samples: list[Sample], path: Path) -> tuple[list[Sample
 
 
 def _data_section(path: Path) -> list[dict[str, str]]:
-    rows = rows_from_header(path, lambda cells: len(cells) > 0 and cells[0] in ("[Data]", "[BCLConvert_Data]"))
+    rows = rows_from_header(
+        path, lambda cells: len(cells) > 0 and cells[0] in ("[Data]", "[BCLConvert_Data]")
+    )
     # The section's title may lack the padding commas that show the delimiter, so read on from its header.
     if len(rows) > 1:
         title = re.split("[,;\t]", rows[1][1][0])[0]
-        rows = rows_from_header(path, lambda cells: cells[:1] == [title] and "sampleid" in map(header_key, cells))
+        rows = rows_from_header(
+            path, lambda cells: cells[:1] == [title] and "sampleid" in map(header_key, cells)
+        )
     section = [cells for _, cells in takewhile(lambda row: not row[1][0].startswith("["), rows)]
     records = [dict(zip(section[0], cells + [""] * len(section[0]), strict=False)) for cells in section[1:]]
     if not (records := [record for record in records if _names(record)]):
-        raise ReadvecError(f"{path} has no [Data] or [BCLConvert_Data] section with a Sample_ID column and rows")
+        raise ReadvecError(
+            f"{path} has no [Data] or [BCLConvert_Data] section with a Sample_ID column and rows"
+        )
     return records
 
 

@@ -15,7 +15,9 @@ _FORBIDDEN = SHELL_ACTIVE | set("/,%")
 _FORBIDDEN_FIRST = ".-#'=+@"
 _MAX_NAME_BYTES = 200
 
-_ILLUMINA = re.compile(r"(?P<sample>.+?)(?P<number>_S\d+)?(?P<lane>_L\d{3})?[_.-](?P<read>[RI][1-4])(?P<part>_\d{3})?")
+_ILLUMINA = re.compile(
+    r"(?P<sample>.+?)(?P<number>_S\d+)?(?P<lane>_L\d{3})?[_.-](?P<read>[RI][1-4])(?P<part>_\d{3})?"
+)
 _NUMBERED = re.compile(r"(?P<sample>.+?)(?P<lane>_L\d{3})?[_.](?P<read>[123])")
 _DIRECTED = re.compile(r"(?P<sample>.+?)[_.-]?(?P<read>[FR])")
 

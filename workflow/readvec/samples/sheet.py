@@ -51,7 +51,9 @@ def read_sheet(path: Path, check_files: bool = True) -> list[Sample]:
         listed = "".join(f"\n  row {row}: {problem}" for row, problem in sorted(set(problems)))
         raise ReadvecError(f"the sample sheet {path} has problems:{listed}")
     return [
-        Sample(name, tuple(lane for entry in own if entry.lane for lane in unfold(entry.lane)), metadata[name])
+        Sample(
+            name, tuple(lane for entry in own if entry.lane for lane in unfold(entry.lane)), metadata[name]
+        )
         for name, own in by_sample.items()
     ]
 
@@ -125,7 +127,9 @@ def _entry(folder: Path, header: list[str], numbered: Row, problems: list[tuple[
         if at in taken:
             continue
         if READS_SUFFIX.search(cell):  # as metadata, a misspelt fastq_2 would lose every second mate
-            problems.append((row, f"column '{title or at + 1}' holds a read file, but is not fastq_1 or fastq_2"))
+            problems.append(
+                (row, f"column '{title or at + 1}' holds a read file, but is not fastq_1 or fastq_2")
+            )
         elif title:
             metadata[title] = cell
         elif cell and at > 0:  # R and pandas write row numbers under an empty first header
@@ -138,7 +142,9 @@ def _entry(folder: Path, header: list[str], numbered: Row, problems: list[tuple[
         problems.append((row, "fastq_1 is empty"))
         return _Entry(row, ours["sample"], None, metadata)
     first, second = (folder / os.path.expanduser(ours[name]) for name in ("fastq_1", "fastq_2"))  # noqa: PTH111
-    return _Entry(row, ours["sample"], Lane(first, second if ours["fastq_2"] else None, interleaved in _YES), metadata)
+    return _Entry(
+        row, ours["sample"], Lane(first, second if ours["fastq_2"] else None, interleaved in _YES), metadata
+    )
 
 
 def _name_problems(entries: list[_Entry]) -> Iterator[tuple[int, str]]:
@@ -155,7 +161,9 @@ def _file_problems(entries: list[_Entry]) -> Iterator[tuple[int, str]]:
     listed: dict[tuple[int, int], str] = {}
     for entry in entries:
         if entry.lane:
-            yield from ((entry.row, problem) for problem in lane_problems(entry.lane, listed, f"in row {entry.row}"))
+            yield from (
+                (entry.row, problem) for problem in lane_problems(entry.lane, listed, f"in row {entry.row}")
+            )
 
 
 def lane_problems(lane: Lane, listed: dict[tuple[int, int], str], place: str) -> Iterator[str]:
@@ -168,7 +176,11 @@ def lane_problems(lane: Lane, listed: dict[tuple[int, int], str], place: str) ->
         try:
             status = file.stat()
         except OSError as error:
-            yield f"{file} does not exist" if isinstance(error, FileNotFoundError) else f"{file}: {error.strerror}"
+            yield (
+                f"{file} does not exist"
+                if isinstance(error, FileNotFoundError)
+                else f"{file}: {error.strerror}"
+            )
             continue
         if not (file.is_file() and os.access(file, os.R_OK)):
             yield f"{file} is not a file that can be read"
@@ -198,7 +210,9 @@ def _folder_problem(lane: Lane) -> str | None:
     files = reads_files_in(folder)
     if not files:
         inner = sorted(path.name for path in folder.iterdir() if path.is_dir())
-        return f"the folder {folder} holds no read files" + (f"; it holds {', '.join(inner)}" if inner else "")
+        return f"the folder {folder} holds no read files" + (
+            f"; it holds {', '.join(inner)}" if inner else ""
+        )
     if lane.fastq_2 or any(name.certain and name.read == "R2" for name in map(parse_file_name, files)):
         return f"{folder} is a folder, but paired reads must be listed file by file"
     return None

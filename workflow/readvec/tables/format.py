@@ -19,7 +19,11 @@ Provenance = dict[str, Any]
 
 def vector_provenance(model: ModelInfo, settings: Settings) -> Provenance:
     """The part that every kind of file carries."""
-    return {"format_version": FORMAT_VERSION, "model": model.provenance(), "settings": settings.shaping_a_table()}
+    return {
+        "format_version": FORMAT_VERSION,
+        "model": model.provenance(),
+        "settings": settings.shaping_a_table(),
+    }
 
 
 def with_provenance(schema: pa.Schema, provenance: Provenance) -> pa.Schema:
@@ -43,7 +47,9 @@ def differences(ours: Provenance, theirs: Provenance) -> list[str]:
     """Why two sets of vectors may not be combined; empty if they may. Rounding does not count."""
     a, b = _vector_space(ours), _vector_space(theirs)
     if a["weights"] != b["weights"]:
-        names = [f"{p['model']['name']} (weights {p['model']['weights_sha256'][:12]})" for p in (ours, theirs)]
+        names = [
+            f"{p['model']['name']} (weights {p['model']['weights_sha256'][:12]})" for p in (ours, theirs)
+        ]
         return [f"model is {names[0]} against {names[1]}"]
     return [f"{name} is {a[name]} against {b[name]}" for name in a if a[name] != b[name]]
 
@@ -61,7 +67,9 @@ def _vector_space(provenance: Provenance) -> dict[str, Any]:
 def embedding_column(vectors: np.ndarray) -> pa.ChunkedArray:
     """In small pieces, which keeps the Parquet encoder's scratch space in cache."""
     column = pa.FixedSizeListArray.from_arrays(pa.array(vectors.reshape(-1)), vectors.shape[1])
-    return pa.chunked_array([column[start : start + 128] for start in range(0, len(column), 128)], column.type)
+    return pa.chunked_array(
+        [column[start : start + 128] for start in range(0, len(column), 128)], column.type
+    )
 
 
 def embedding_matrix(column: pa.Array | pa.ChunkedArray) -> np.ndarray:
@@ -69,7 +77,11 @@ def embedding_matrix(column: pa.Array | pa.ChunkedArray) -> np.ndarray:
         column = column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()
     width = column.type.list_size
     # A null vector, which is a sample without reads, comes out as NaN.
-    return column.values.slice(column.offset * width, len(column) * width).to_numpy(zero_copy_only=False).reshape(-1, width)
+    return (
+        column.values.slice(column.offset * width, len(column) * width)
+        .to_numpy(zero_copy_only=False)
+        .reshape(-1, width)
+    )
 
 
 def write_table(path: Path, table: pa.Table, provenance: Provenance) -> None:

@@ -8,11 +8,11 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from readvec.engine.job import Job
-from readvec.engine.parts import KEY_COLUMNS, Part, part_path, read_part, read_work
+from readvec.engine.job import Job, part_path
+from readvec.engine.parts import KEY_COLUMNS, Part, read_part, read_work
 from readvec.errors import ReadvecError
 from readvec.files import atomic
-from readvec.reads.manifest import ROW_SCHEMAS, read_chunk
+from readvec.reads.chunks import ROW_SCHEMAS, read_chunk
 from readvec.tables.draw import Draw
 from readvec.tables.format import embedding_column, table_writer, with_provenance
 from readvec.tables.stats import provenance_of, stats_of
@@ -21,7 +21,9 @@ from readvec.threads import ahead
 
 def merge_parts(job: Job, table: Path, draw_to: Path | None = None) -> dict[str, Any]:
     """Write the table, and a draw of it if wanted. Returns the sample's stats."""
-    works = [read_work(job.parts, index) or _lost(job, index) for index in range(len(job.manifest.chunk_rows))]
+    works = [
+        read_work(job.parts, index) or _lost(job, index) for index in range(len(job.manifest.chunk_rows))
+    ]
     provenance = provenance_of(job, works)
     vector = pa.list_(pa.from_numpy_dtype(np.dtype(job.settings.output_dtype)), job.model.width)
     schema = with_provenance(ROW_SCHEMAS[job.settings.unit].append(pa.field("embedding", vector)), provenance)
@@ -49,11 +51,19 @@ def _proven(job: Job) -> Iterator[tuple[pa.Table, Part]]:
         order = 2 * chunk["read_index"].to_numpy() + chunk["mate"].to_numpy()
         steps = np.diff(order, prepend=last)
         if len(chunk) != rows or (steps < (1 if unit == "read" else 0)).any():
-            raise ReadvecError(f"chunk {index} in {job.chunks} is not the manifest's. Delete that folder and run again.")
-        last, reads, bases = order[-1], reads + np.count_nonzero(steps), bases + pc.sum(chunk["length"]).as_py()
+            raise ReadvecError(
+                f"chunk {index} in {job.chunks} is not the manifest's. Delete that folder and run again."
+            )
+        last, reads, bases = (
+            order[-1],
+            reads + int(np.count_nonzero(steps)),
+            bases + pc.sum(chunk["length"]).as_py(),
+        )
         yield chunk, part
     if bases != manifest.bases_embedded or (unit != "joined" and reads != manifest.reads_embedded):
-        raise ReadvecError(f"the chunks in {job.chunks} do not add up to the manifest. Delete that folder and run again.")
+        raise ReadvecError(
+            f"the chunks in {job.chunks} do not add up to the manifest. Delete that folder and run again."
+        )
 
 
 def _lost(job: Job, index: int) -> NoReturn:

@@ -29,7 +29,9 @@ class Vocabulary:
 
     def __init__(self, path: Path) -> None:
         if not path.is_file():
-            raise ReadvecError(f"{path} does not exist; the model's tokenizer files belong beside its weights")
+            raise ReadvecError(
+                f"{path} does not exist; the model's tokenizer files belong beside its weights"
+            )
         self.path = path
         self.ids = {token: id_ for id_, token in enumerate(path.read_text("utf-8").split())}
 

@@ -23,7 +23,8 @@ class KmerTokenizer:
     def __init__(self, vocabulary: Vocabulary) -> None:
         self.k = max(len(token) for token in vocabulary.ids if set(token) == {"A"})
         self.bases_per_token = float(self.k)
-        self.prefix, self.suffix = vocabulary.ids_of(["<cls>"]), []
+        self.prefix = vocabulary.ids_of(["<cls>"])
+        self.suffix: list[int] = []
         # The first base of a k-mer is the lowest digit of its code, as bytes lie in a little-endian word.
         kmers = ("".join(reversed(bases)) for bases in product(_BY_BITS, repeat=self.k))
         self._by_code = np.array(vocabulary.ids_of(kmers), np.int32)
@@ -54,7 +55,9 @@ class KmerTokenizer:
         lengths = np.diff(bounds)
         kmers = (lengths - ends_in_n[1:]) // self.k
         singles = lengths - kmers * self.k
-        widths = np.repeat(np.tile(np.int8([self.k, 1]), len(kmers)), np.stack([kmers, singles], 1).ravel())
+        widths = np.repeat(
+            np.tile(np.array([self.k, 1], np.int8), len(kmers)), np.stack([kmers, singles], 1).ravel()
+        )
         return widths, offsets_of(kmers + singles)[~ends_in_n]
 
     def _ids(self, words: np.ndarray, widths: np.ndarray) -> np.ndarray:

@@ -26,7 +26,9 @@ class ProteinTokenizer:
 
     def __init__(self, vocabulary: Vocabulary) -> None:
         self.prefix, self.suffix = vocabulary.ids_of(["<cls>"]), vocabulary.ids_of(["<eos>"])
-        residues = ["*" if "|" in codon else _GENETIC_CODE.get(codon, "X") for codon in product(_LETTERS, repeat=3)]
+        residues = [
+            "*" if "|" in codon else _GENETIC_CODE.get(codon, "X") for codon in product(_LETTERS, repeat=3)
+        ]
         ids = [_STOP if residue == "*" else vocabulary.ids_of(residue)[0] for residue in residues]
         self._by_codon = bytes(ids).ljust(256)
 
@@ -46,7 +48,9 @@ class ProteinTokenizer:
         starts = offsets[:-1] + np.arange(1, len(offsets))
         digits = np.frombuffer(text.translate(_DIGITS), np.uint8)
         codons = digits[:-2] * np.uint8(36) + digits[1:-1] * np.uint8(6) + digits[2:]
-        residues = np.frombuffer(codons.tobytes().translate(self._by_codon), np.uint8)  # one for each position
+        residues = np.frombuffer(
+            codons.tobytes().translate(self._by_codon), np.uint8
+        )  # one for each position
 
         # A score packs the length, then the frame, then the position, so that the highest is the winner.
         best = np.zeros(len(sequences), np.int64)

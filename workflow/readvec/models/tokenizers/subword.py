@@ -1,6 +1,6 @@
 """Any tokenizer of the `tokenizers` library, such as DNABERT-2's byte-pair encoding."""
 
-from itertools import chain
+from itertools import chain, pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -28,7 +28,9 @@ class SubwordTokenizer:
         first = encoded.special_tokens_mask.index(0)
         last = len(encoded) - encoded.special_tokens_mask[::-1].index(0)
         if unknown_id in encoded.ids[first:last]:
-            raise ReadvecError("the model's tokenizer turns plain DNA into unknown tokens, so it cannot read reads")
+            raise ReadvecError(
+                "the model's tokenizer turns plain DNA into unknown tokens, so it cannot read reads"
+            )
         self.prefix, self.suffix = encoded.ids[:first], encoded.ids[last:]
         self.bases_per_token = round(len(dna) / (last - first), 2)
 
@@ -37,9 +39,12 @@ class SubwordTokenizer:
         bounds, pieces_each = window_bounds(offsets, _PIECE_BASES)
         pieces = from_flat(letters, bounds)
         calls = np.unique(bounds[:-1] // _CALL_BASES, return_index=True)[1].tolist()
-        ids, lengths = [np.empty(0, np.int32)], []
-        for first, last in zip(calls, [*calls[1:], len(pieces)], strict=False):
-            encodings = self._backend.encode_batch_fast(pieces[first:last].to_pylist(), add_special_tokens=False)
+        ids = [np.empty(0, np.int32)]
+        lengths: list[int] = []
+        for first, last in pairwise([*calls, len(pieces)]):
+            encodings = self._backend.encode_batch_fast(
+                pieces[first:last].to_pylist(), add_special_tokens=False
+            )
             lengths += map(len, encodings)
             ids.append(np.fromiter(chain.from_iterable(encoding.ids for encoding in encodings), np.int32))
         return Tokens(np.concatenate(ids), offsets_of(np.array(lengths, np.int64))[offsets_of(pieces_each)])

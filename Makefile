@@ -1,0 +1,49 @@
+PYTHON ?= python3
+BIN := .venv/bin
+# The one list of exact versions is in envs/.
+PINS := .venv/pins.txt
+WORKFLOW := Snakefile workflow/Snakefile workflow/rules
+
+.PHONY: install demo test lint format check-wheel
+
+install: .venv/.installed
+
+$(PINS): envs/readvec.yaml envs/development.txt
+	@$(PYTHON) -c 'import sys; sys.exit("readvec needs Python 3.11 or newer: make PYTHON=python3.11" if sys.version_info < (3, 11) else 0)'
+	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
+	grep -ho '[A-Za-z0-9_-]*==.*' $^ > $@
+
+.venv/.installed: $(PINS) pyproject.toml
+	$(BIN)/pip install --constraint $(PINS) --editable .
+	touch $@
+
+.venv/.tools: .venv/.installed
+	$(BIN)/pip install --constraint $(PINS) --editable '.[test,lint]'
+	touch $@
+
+demo: install
+	$(BIN)/readvec run --configfile config/demo/config.yaml --quiet rules host
+	@echo
+	@echo "The demo is done. Open results/demo/report.html; the vectors are in results/demo/embeddings."
+	@echo "For your own reads:"
+	@echo "  source .venv/bin/activate"
+	@echo "  readvec init my-run --reads /path/to/fastq   # or list them in config/samples.tsv"
+	@echo "  cd my-run && snakemake --profile slurm       # or, on this machine: readvec run"
+
+test: .venv/.tools
+	$(BIN)/pytest --numprocesses 3 --dist loadfile
+
+lint: .venv/.tools
+	$(BIN)/ruff check
+	$(BIN)/ruff format --check
+	$(BIN)/mypy
+	$(BIN)/snakefmt --check $(WORKFLOW)
+	$(BIN)/snakemake --lint
+
+format: .venv/.tools
+	$(BIN)/ruff format
+	$(BIN)/ruff check --fix
+	$(BIN)/snakefmt $(WORKFLOW)
+
+check-wheel: $(PINS)
+	PYTHON=$(PYTHON) tests/check-wheel $(PINS)
