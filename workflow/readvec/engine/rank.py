@@ -53,11 +53,14 @@ def _share_weights(network: nn.Module, device: torch.device, job: Job, store: di
     DistributedDataParallel(network, device_ids=[device] if device.type == "cuda" else None)
     smallest.requires_grad_(False)
     network.cpu()  # the device needs room only for the copy that runs
+    # A rank that hung up now could fail another that is still receiving.
+    store.set(f"shared {rank}", "")
+    store.wait([f"shared {other}" for other in range(job.ranks)])
     dist.destroy_process_group()
 
 
 def _claims(chunks: list[int], store: dist.Store, rank: int, ranks: int) -> Iterator[int]:
-    """Each rank has its own first chunk, or one that reads ahead could take all of a small sample."""
+    """The first chunk is the rank's own, or one that reads ahead could take all of a small sample."""
     turn = rank
     while turn < len(chunks):
         yield chunks[turn]

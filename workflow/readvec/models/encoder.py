@@ -149,6 +149,7 @@ class Encoder(nn.Module):
             qk, v_TAD = qkv.split([2 * config.heads, config.heads], dim=1)
             if config.positions == "rotary":
                 qk = steps.rotate(qk, cos, signed_sin)
-            update_TH = block.mix(attend(*qk.chunk(2, dim=1), v_TAD).flatten(1))
+            q_TAD, k_TAD = qk.chunk(2, dim=1)
+            update_TH = block.mix(attend(q_TAD, k_TAD, v_TAD).flatten(1))
             update_TH = block.down(block.up.expand(normed(update_TH, block.ffn_norm), config, steps))
         return normed(update_TH, self.final_norm, torch.float32) if self.final_norm else x_TH + update_TH
