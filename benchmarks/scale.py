@@ -24,7 +24,10 @@ def write_samples(folder: Path, samples: int, reads: int) -> Path:
     rng, rows = random.Random(0), ["sample\tfastq_1\tgroup\tday"]
     for index in range(samples):
         gc = 0.35 + index % 4 / 10 + rng.gauss(0, 0.015)
-        bases = ("".join(rng.choices("ACGT", [1 - gc, gc, gc, 1 - gc], k=rng.randint(90, 150))) for _ in range(reads))
+        bases = (
+            "".join(rng.choices("ACGT", [1 - gc, gc, gc, 1 - gc], k=rng.randint(90, 150)))
+            for _ in range(reads)
+        )
         (folder / f"{index}.fasta").write_text("".join(f">r{at}\n{read}\n" for at, read in enumerate(bases)))
         rows.append(f"sample_{index}\t{index}.fasta\t{'ABCD'[index % 4]}\t{index // 4}")
     (folder / "samples.tsv").write_text("\n".join(rows))
@@ -33,7 +36,9 @@ def write_samples(folder: Path, samples: int, reads: int) -> Path:
 
 def measure(label: str, command: list[str]) -> None:
     start = time.perf_counter()
-    with subprocess.Popen(command, cwd=CHECKOUT, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL) as process:
+    with subprocess.Popen(
+        command, cwd=CHECKOUT, stdout=subprocess.DEVNULL, stderr=subprocess.DEVNULL
+    ) as process:
         _, status, usage = os.wait4(process.pid, 0)
     assert status == 0, command
     print(f"| {label} | {time.perf_counter() - start:.1f} s | {usage.ru_maxrss / 1000:.0f} MB |", flush=True)
@@ -53,7 +58,10 @@ def cohort(folder: Path, samples: int) -> None:
     names = [f"sample_{index}" for index in range(samples)]
 
     def measure_step(name: str) -> None:
-        measure(f"{name}, {samples} samples", step_command("--settings", json.dumps(asdict(layout.settings)), name))
+        measure(
+            f"{name}, {samples} samples",
+            step_command("--settings", json.dumps(asdict(layout.settings)), name),
+        )
 
     step.fetch_model(layout)
     for name in names:

@@ -55,6 +55,7 @@ def test_as_excel_saves_it(read, expected, encoding, delimiter, newline):
         CLEAN.replace("\n", "\t\t\n"),
         "".join("\t" + line for line in CLEAN.splitlines(keepends=True)),
         CLEAN.rstrip(),
+        CLEAN.replace("Côte 2", "Co\u0302te\u00a02"),
         CLEAN.replace("\t", ", ").replace("Côte 2", '"Côte 2"'),
         CLEAN.replace("sample\tfastq_1\tfastq_2", "Sample ID\tFQ1\tfq2"),
         CLEAN.replace("sample\tfastq_1\tfastq_2", "#SampleID\tR1\tR2"),

@@ -28,7 +28,7 @@ class Layout:
         """Names all that a sample's table was made from."""
         return digest([self.key, reads_stamp])
 
-    @property
+    @cached_property
     def model(self) -> Path:
         return self.root / "model" / f"{self.key}.json"
 
@@ -40,7 +40,7 @@ class Layout:
     def compiled_kernels(self) -> Path:
         return self.root / "model" / "compiled"
 
-    @property
+    @cached_property
     def work(self) -> Path:
         return self.root / "work"
 

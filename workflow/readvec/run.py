@@ -70,14 +70,15 @@ class Run:
         notice = self.model.licence_notice
         return f"The results are in {self.layout.root}." + (f" {notice}" if notice else "")
 
+    def is_chunked(self, name: str) -> bool:
+        return manifest_path(self.layout.chunks(name)).exists()
+
     def sizing(self, name: str) -> Sizing:
         """Exact while the sample's chunks exist, which they do when its embed and merge jobs start."""
-        chunks = self.layout.chunks(name)
-        size = (
-            Size.of_chunks(Manifest.load(chunks))
-            if manifest_path(chunks).exists()
-            else Size.of_files(self.samples[name])
-        )
+        if self.is_chunked(name):
+            size = Size.of_chunks(Manifest.load(self.layout.chunks(name)))
+        else:
+            size = Size.of_files(self.samples[name])
         return Sizing(self.settings, self.model, size)
 
     def stale_outputs(self) -> list[Path]:
@@ -97,7 +98,7 @@ class Run:
     def _stale_of(self, name: str) -> list[Path]:
         layout, stamp = self.layout, self.samples[name].stamp()
         stale = []
-        if manifest_path(layout.chunks(name)).exists():
+        if self.is_chunked(name):
             if Manifest.load(layout.chunks(name)).stamp != stamp:
                 stale.append(layout.chunks(name))
             elif layout.embedded(name).exists() and not Job.load(layout.embedded(name)).is_done:

@@ -44,11 +44,12 @@ class Size:
 
 @dataclass(frozen=True)
 class Request:
-    threads: int
     mem_mb: int
     disk_mb: int
     runtime: int  # minutes
-    gpus: int = 0  # per node
+    # Of embed jobs alone, and for each node.
+    threads: int = 0
+    gpus: int = 0
 
     def on_attempt(self, attempt: int) -> Self:
         runtime = min(_MAX_MINUTES, self.runtime * attempt)
@@ -85,7 +86,7 @@ class Sizing:
     def chunk_reads(self, attempt: int) -> Request:
         passes = 2 if self.settings.max_reads else 1
         minutes = _minutes(passes * self.size.bases_in / _HOST_BASES_PER_SECOND)
-        return Request(2, _mb(1000 + 10e-6 * self.size.longest), _mb(self.chunks_mb), minutes).on_attempt(
+        return Request(_mb(1000 + 10e-6 * self.size.longest), _mb(self.chunks_mb), minutes).on_attempt(
             attempt
         )
 
@@ -108,7 +109,7 @@ class Sizing:
         rank_mb = (
             (4000 if gpus else 1500) + 3 * weights_mb + 6 * self._chunk_vectors_mb + 40e-6 * self.size.longest
         )
-        return Request(threads, _mb(ranks * rank_mb), _mb(self.table_mb), minutes, gpus).on_attempt(attempt)
+        return Request(_mb(ranks * rank_mb), _mb(self.table_mb), minutes, threads, gpus).on_attempt(attempt)
 
     def gpus(self, attempt: int, on_cluster: bool) -> int:
         settings = self.settings
@@ -130,10 +131,10 @@ class Sizing:
 
     def merge(self, attempt: int) -> Request:
         mem_mb = _mb(1000 + 4 * self._chunk_vectors_mb + 6e-6 * self.size.longest)
-        return Request(2, mem_mb, _mb(self.table_mb), _minutes(self._host_seconds)).on_attempt(attempt)
+        return Request(mem_mb, _mb(self.table_mb), _minutes(self._host_seconds)).on_attempt(attempt)
 
     def summarise(self, attempt: int) -> Request:
-        return Request(2, _mb(1000 + self.model.width / 4), 100, _minutes(self._host_seconds)).on_attempt(
+        return Request(_mb(1000 + self.model.width / 4), 100, _minutes(self._host_seconds)).on_attempt(
             attempt
         )
 
@@ -148,7 +149,7 @@ class Sizing:
 
 def cohort_request(model: ModelInfo, samples: int, attempt: int) -> Request:
     """For the jobs that see every sample: a draw of bounded size, and a matrix of samples by samples."""
-    return Request(2, _mb(2000 + 2 * model.width + 2e-4 * samples**2), 1000, 30).on_attempt(attempt)
+    return Request(_mb(2000 + 2 * model.width + 2e-4 * samples**2), 1000, 30).on_attempt(attempt)
 
 
 def _mb(megabytes: float) -> int:

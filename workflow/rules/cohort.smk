@@ -15,7 +15,7 @@ if not run.reuses_own_centroids:
         localrule: bool(settings.centroids)
         conda:
             ENVIRONMENT
-        threads: threads_of("cohort")
+        threads: 2
         resources:
             **resources_of("cohort"),
         params:
@@ -36,7 +36,7 @@ rule summarise:
     priority: 3
     conda:
         ENVIRONMENT
-    threads: threads_of("summarise")
+    threads: 2
     resources:
         **resources_of("summarise"),
     params:
@@ -61,7 +61,7 @@ rule cohort:
         layout.log("cohort"),
     conda:
         ENVIRONMENT
-    threads: threads_of("cohort")
+    threads: 2
     resources:
         **resources_of("cohort"),
     params:
@@ -83,7 +83,7 @@ rule report:
         layout.log("report"),
     conda:
         ENVIRONMENT
-    threads: threads_of("cohort")
+    threads: 2
     resources:
         **resources_of("cohort"),
     params:

@@ -1,4 +1,5 @@
 import functools
+import gc
 import json
 import sys
 import time
@@ -18,6 +19,9 @@ from readvec.settings import SHELL_ACTIVE
 from readvec.sizing import cohort_request
 from readvec.slurm import Site, granted_gpus
 
+# With many samples, Snakemake would spend seconds collecting garbage.
+gc.set_threshold(100_000)
+
 STARTED = time.time()
 ENVIRONMENT = "../../envs/readvec.yaml"
 
@@ -27,6 +31,7 @@ try:
 except ReadvecError as error:
     sys.exit(f"error: {error}")
 settings, layout = run.settings, run.layout
+SETTINGS_JSON = json.dumps(asdict(settings))
 
 
 wildcard_constraints:
@@ -37,7 +42,7 @@ def step(wildcards, threads):
     """The start of every command. Snakemake reruns nothing for a parameter that takes `threads`."""
     in_conda = DeploymentMethod.CONDA in workflow.deployment_settings.deployment_method
     python = "python" if in_conda else sys.executable
-    return [python, str(PACKAGE), "step", "--settings", json.dumps(asdict(settings))]
+    return [python, str(PACKAGE), "step", "--settings", SETTINGS_JSON]
 
 
 @functools.cache
@@ -70,14 +75,19 @@ def on_cluster():
 def request(job, wildcards, attempt):
     if job == "cohort":
         return cohort_request(run.model, len(run.samples), attempt)
-    sizing = run.sizing(wildcards.sample)
+    return sample_request(job, wildcards.sample, attempt, run.is_chunked(wildcards.sample))
+
+
+@functools.cache
+def sample_request(job, sample, attempt, is_chunked):
+    """Snakemake asks for each resource in turn, and again once a job's inputs exist."""
     if job == "embed":
-        return sizing.embed(attempt, on_cluster(), workflow.resource_settings.cores or 1)
-    return getattr(sizing, job)(attempt)
+        return run.sizing(sample).embed(attempt, on_cluster(), workflow.resource_settings.cores or 1)
+    return getattr(run.sizing(sample), job)(attempt)
 
 
-def threads_of(job):
-    return lambda wildcards, attempt: request(job, wildcards, attempt).threads
+def embed_threads(wildcards, attempt):
+    return request("embed", wildcards, attempt).threads
 
 
 def resources_of(job):
@@ -95,7 +105,9 @@ def placement():
             request("embed", wildcards, attempt).gpus, settings.nodes
         )[name]
 
-    return {name: resource(name) for name in site.placement(0, 1)}
+    # Functions only for what depends on the sample: each one slows a dry run.
+    none, some = (site.placement(gpus, settings.nodes) for gpus in (0, 1))
+    return {name: none[name] if none[name] == some[name] else resource(name) for name in none}
 
 
 def share_local_gpus():

@@ -27,7 +27,7 @@ rule chunk_reads:
         layout.log("chunk_reads", "{sample}"),
     conda:
         ENVIRONMENT
-    threads: threads_of("chunk_reads")
+    threads: 2
     resources:
         **resources_of("chunk_reads"),
     params:
@@ -47,7 +47,7 @@ rule embed:
     priority: 1
     conda:
         ENVIRONMENT
-    threads: threads_of("embed")
+    threads: embed_threads
     resources:
         **resources_of("embed"),
         **placement(),
@@ -72,7 +72,7 @@ rule merge:
     priority: 2
     conda:
         ENVIRONMENT
-    threads: threads_of("merge")
+    threads: 2
     resources:
         **resources_of("merge"),
     params:

@@ -35,11 +35,6 @@ def name_problem(name: str) -> str | None:
     return None
 
 
-def folded(name: str) -> str:
-    """Names that fold alike are one file on macOS and Windows."""
-    return unicodedata.normalize("NFC", name).casefold()
-
-
 @dataclass(frozen=True)
 class FileName:
     stem: str

@@ -2,6 +2,7 @@
 
 import os
 import re
+import unicodedata
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -14,7 +15,7 @@ import yaml
 from readvec import BUNDLE
 from readvec.errors import ReadvecError
 from readvec.samples.cells import Row, rows_from_header
-from readvec.samples.names import READS_SUFFIX, folded, name_problem, parse_file_name, reads_files_in
+from readvec.samples.names import READS_SUFFIX, name_problem, parse_file_name, reads_files_in
 from readvec.samples.sample import Lane, Sample
 
 _YES, _NO = ("yes", "y", "true", "1"), ("", "no", "n", "false", "0")
@@ -135,6 +136,8 @@ def _entry(folder: Path, header: list[str], numbered: Row, problems: list[tuple[
         elif cell and at > 0:  # R and pandas write row numbers under an empty first header
             problems.append((row, f"{cell!r} stands in column {at + 1}, which has no header"))
 
+    # Names that look alike are alike: pasted text brings no-break spaces, and macOS splits accents off.
+    ours["sample"] = unicodedata.normalize("NFC", ours["sample"]).replace("\xa0", " ")
     interleaved = ours["interleaved"].lower()
     if interleaved not in _YES + _NO:
         problems.append((row, f"interleaved is {ours['interleaved']!r}, but must be yes or no"))
@@ -150,7 +153,7 @@ def _entry(folder: Path, header: list[str], numbered: Row, problems: list[tuple[
 def _name_problems(entries: list[_Entry]) -> Iterator[tuple[int, str]]:
     first: dict[str, _Entry] = {}
     for entry in entries:
-        other = first.setdefault(folded(entry.sample), entry)
+        other = first.setdefault(entry.sample.casefold(), entry)  # one file on macOS and Windows
         if problem := name_problem(entry.sample):
             yield entry.row, problem
         elif other.sample != entry.sample:
