@@ -12,6 +12,7 @@ import pytest
 from helpers import NT_V2, REPO, chunked_job, embed_here, some_reads
 from readvec import ReadvecError, load_model, open_table
 from readvec.engine.job import part_path
+from readvec.files import atomic
 from readvec.reads.chunks import ROW_SCHEMAS, chunk_path
 from readvec.tables import draw
 from readvec.tables.merge import merge_parts
@@ -119,6 +120,13 @@ def test_the_proof_against_the_manifest(job, tmp_path, damage, message):
     with pytest.raises(ReadvecError, match=message):
         merge_parts(replace(job), tmp_path / "t.parquet")
     assert not (tmp_path / "t.parquet").exists()
+
+
+def test_what_a_killed_merge_left_is_cleared(job, tmp_path):
+    killed = atomic(tmp_path / "out/t.parquet")
+    killed.__enter__().write_text("half a table")
+    merge_parts(job, tmp_path / "out/t.parquet")
+    assert [path.name for path in (tmp_path / "out").iterdir()] == ["t.parquet"]
 
 
 def test_the_draw_is_shuffled_rows_of_the_table_with_their_bases(job, tmp_path, monkeypatch):

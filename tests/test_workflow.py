@@ -146,6 +146,19 @@ def test_a_false_start_with_other_settings_costs_nothing(project):
     assert project.would_run() == {}
 
 
+def test_several_nodes_need_a_cluster(project):
+    assert "needs --profile slurm" in project.run(nodes=2, pooling="cls", succeeds=False)
+
+
+def test_jobs_on_a_workstation_declare_and_share_its_gpus(project, tmp_path):
+    (tool := tmp_path / "nvidia-smi").write_text("#!/bin/sh\necho GPU 0: card; echo GPU 1: card\n")
+    tool.chmod(0o755)
+    env = {"PATH": f"{tmp_path}:{os.environ['PATH']}", "CUDA_VISIBLE_DEVICES": "0,1"}
+    output = project.run("-n", device="auto", pooling="cls", env=env)
+    assert output.count(" gpu=2") == 2
+    assert "Provided resources: gpu=2" in project.run("--until", "centroids", clusters=2, env=env)
+
+
 def test_a_part_lost_before_merge_is_all_that_is_redone(tmp_path):
     project = Project(tmp_path, chunk_bases=1000).add_samples(a=some_reads(50))
     project.run("--until", "embed", "--notemp")

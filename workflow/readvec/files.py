@@ -14,13 +14,19 @@ from typing import Any
 def atomic(path: Path) -> Iterator[Path]:
     """Yield a path to write to. It becomes `path` only once the block has ended and it is on disk."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    partial = path.with_name(f".{uuid.uuid4().hex}.partial")
+    partial = path.with_name(f".{digest(path.name)}.{uuid.uuid4().hex}.partial")
     try:
         yield partial
         with partial.open("rb") as written:
             os.fsync(written.fileno())
         partial.replace(path)
     finally:
+        partial.unlink(missing_ok=True)
+
+
+def remove_partials(path: Path) -> None:
+    """What writers of `path` left behind when they were killed."""
+    for partial in path.parent.glob(f".{digest(path.name)}.*.partial"):
         partial.unlink(missing_ok=True)
 
 

@@ -67,8 +67,13 @@ class Run:
         return given is not None and Path(given).resolve() == own.resolve()
 
     def closing_message(self) -> str:
-        notice = self.model.licence_notice
-        return f"The results are in {self.layout.root}." + (f" {notice}" if notice else "")
+        lines = [f"The results are in {self.layout.root}.", self.model.licence_notice]
+        lines += [
+            f"{folder} holds an unfinished run with other settings. Delete it unless you will go back to them."
+            for folder in self.layout.work.glob("*")
+            if folder.name != self.layout.key and any(folder.glob("chunks/*"))
+        ]
+        return "\n".join(filter(None, lines))
 
     def is_chunked(self, name: str) -> bool:
         return manifest_path(self.layout.chunks(name)).exists()

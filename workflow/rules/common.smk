@@ -59,6 +59,8 @@ def fetched_model(wildcards):
 
 def read_files(wildcards):
     """A path that a cluster's shell would expand is left undeclared; the step finds it in the sheet."""
+    if wildcards.sample not in run.samples:
+        sys.exit(f"error: there is no sample '{wildcards.sample}' in {settings.samples}")
     files = map(str, run.samples[wildcards.sample].files)
     return [ancient(file) for file in files if SHELL_ACTIVE.isdisjoint(file) and file.isprintable()]
 
@@ -110,6 +112,10 @@ def placement():
     return {name: none[name] if none[name] == some[name] else resource(name) for name in none}
 
 
-def share_local_gpus():
-    if not on_cluster() and visible_gpus() and "gpu" not in workflow.global_resources:
+def prepare_local_run():
+    if on_cluster():
+        return
+    if settings.nodes > 1:
+        sys.exit(f"error: setting 'nodes' is {settings.nodes}, which needs --profile slurm")
+    if visible_gpus() and "gpu" not in workflow.global_resources:
         workflow.register_resource("gpu", len(visible_gpus()))

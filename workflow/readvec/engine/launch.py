@@ -47,8 +47,6 @@ def run_job(job: Job) -> None:
 
 
 def _unfinished_chunks(job: Job) -> list[int]:
-    for leftover in job.parts.glob(".*.partial"):
-        leftover.unlink(missing_ok=True)
     indexes = range(len(job.manifest.chunk_rows))
     with ThreadPoolExecutor(job.threads) as threads:
         missing = threads.map(lambda index: read_part(job.parts, index) is None, indexes)
@@ -78,8 +76,6 @@ def _run_ranks(job: Job, chunks: list[int], progress: Progress) -> None:
 
 
 def _srun(job: Job) -> list[str]:
-    if "SLURM_JOB_ID" not in os.environ:
-        raise ReadvecError(f"setting 'nodes' is {job.settings.nodes}, which needs Slurm")
     counts = [
         f"--nodes={job.settings.nodes}",
         f"--ntasks={job.settings.nodes}",

@@ -11,7 +11,7 @@ import pyarrow.compute as pc
 from readvec.engine.job import Job, part_path
 from readvec.engine.parts import KEY_COLUMNS, Part, read_part, read_work
 from readvec.errors import ReadvecError
-from readvec.files import atomic
+from readvec.files import atomic, remove_partials
 from readvec.reads.chunks import ROW_SCHEMAS, read_chunk
 from readvec.tables.draw import Draw
 from readvec.tables.format import embedding_column, table_writer, with_provenance
@@ -28,6 +28,7 @@ def merge_parts(job: Job, table: Path, draw_to: Path | None = None) -> dict[str,
     vector = pa.list_(pa.from_numpy_dtype(np.dtype(job.settings.output_dtype)), job.model.width)
     schema = with_provenance(ROW_SCHEMAS[job.settings.unit].append(pa.field("embedding", vector)), provenance)
     draw = Draw(schema, job.manifest.rows)
+    remove_partials(table)
     with atomic(table) as partial:
         with table_writer(partial, schema) as writer:
             for chunk, part in ahead(_proven(job)):

@@ -1,0 +1,88 @@
+"""The demo, and the manual's commands and snippets, which work on its results."""
+
+import os
+import re
+import shutil
+import sys
+from pathlib import Path
+
+import pandas as pd
+import pytest
+import yaml
+
+from browser import opened
+from helpers import REPO, call
+from readvec import __version__
+from readvec.settings import schema
+
+PAGES = [*REPO.glob("*.md"), *REPO.glob("docs/*.md"), *REPO.glob("config/**/*.md")]
+ON_PATH = {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}
+
+
+def blocks(page, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.MULTILINE | re.DOTALL)
+
+
+@pytest.fixture(scope="module")
+def demo(tmp_path_factory, esm2):
+    folder = tmp_path_factory.mktemp("demo")
+    shutil.copytree(REPO / "config", folder / "config")
+    make = [
+        "make",
+        "--file",
+        REPO / "Makefile",
+        "--assume-old",
+        "install",
+        f"BIN={Path(sys.executable).parent}",
+    ]
+    assert "Open results/demo/report.html" in call(*make, "demo", cwd=folder)
+    return folder
+
+
+def assert_groups_separate(results):
+    distances = pd.read_csv(results / "cohort/distances.tsv", sep="\t", index_col=0)
+    within = max(distances.loc["gut_1", "gut_2"], distances.loc["skin_1", "skin_2"])
+    assert distances.filter(like="gut").filter(like="skin", axis=0).min(axis=None) > 2 * within
+
+
+@pytest.mark.hub
+@pytest.mark.browser
+def test_the_demos_groups_separate_in_its_report(demo):
+    assert_groups_separate(demo / "results/demo")
+    with opened(demo / "results/demo/report.html") as page:
+        assert page.locator("#ordination .legendtext").all_text_contents() == ["gut", "skin"]
+        assert "esm2_t6_8M_UR50D (revision" in page.inner_text("#methods")
+
+
+@pytest.mark.hub
+@pytest.mark.parametrize(
+    "page", [page for page in PAGES if blocks(page, "(?:sh|python)")], ids=lambda page: page.name
+)
+def test_commands_and_snippets_run(demo, page):
+    call("bash", "-euc", "\n".join(blocks(page, "sh")), cwd=demo, env=ON_PATH)
+    output = call(sys.executable, "-c", "\n".join(blocks(page, "python")), cwd=demo)
+    if page.name == "results.md":
+        assert_groups_separate(demo / "results/demo-kmer")
+        assert output.count("100% of samples") == 2
+
+
+def test_the_settings_reference_is_the_schema():
+    rows = re.findall(
+        r"^\| `(\w+)` \| `(.*?)` \| (.*) \|$", (REPO / "config/README.md").read_text(), re.MULTILINE
+    )
+    documented = [(name, yaml.safe_load(default), meaning) for name, default, meaning in rows]
+    assert documented == [(name, rule["default"], rule["description"]) for name, rule in schema().items()]
+
+
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(REPO)))
+def test_links_lead_somewhere(page):
+    for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
+        assert (path := page.parent / target if target else page).exists(), target
+        if anchor:
+            titles = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
+            assert anchor in [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles]
+
+
+def test_the_version_is_the_same_everywhere():
+    assert yaml.safe_load((REPO / "CITATION.cff").read_text())["version"] == __version__
+    assert f"## {__version__}\n" in (REPO / "CHANGELOG.md").read_text()
