@@ -1,6 +1,7 @@
 """What transformers gives: as the model cards show it, and as an expert would tune it."""
 
 import multiprocessing
+import os
 import time
 from collections.abc import Iterable
 from contextlib import suppress
@@ -97,7 +98,7 @@ class Tuned:
     def __init__(self, folder: Path, device: torch.device, letters_per_token: float, compiled: bool) -> None:
         self.folder, self.device = folder, device
         _tokenizer(folder)
-        workers = multiprocessing.cpu_count() - 1
+        workers = len(os.sched_getaffinity(0)) - 1
         self.map = (
             multiprocessing.get_context("fork").Pool(workers).imap
             if device.type == "cuda" and workers

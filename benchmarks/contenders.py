@@ -19,7 +19,7 @@ from readvec.engine.worker import embed_chunks
 from readvec.models.info import ModelInfo
 from readvec.models.tokenizers.base import Vocabulary
 from readvec.models.tokenizers.protein import ProteinTokenizer
-from readvec.reads.bases import normalise, offsets_of
+from readvec.reads.bases import normalise, offsets_of, spans
 from readvec.reads.chunks import write_chunk
 from readvec.reads.manifest import Manifest
 from readvec.settings import Settings
@@ -42,12 +42,11 @@ class Result:
 
 def write_chunks(reads: list[str], folder: Path, chunk_bases: int) -> None:
     lengths = np.array([len(read) for read in reads], np.int32)
-    starts = np.unique(offsets_of(lengths)[:-1] // chunk_bases, return_index=True)[1].tolist()
     rows = pa.table(
         {"read_index": np.arange(len(reads)), "mate": np.ones(len(reads), np.int8), "length": lengths}
     )
     rows = rows.append_column("sequence", normalise(reads))
-    chunks = [rows[start:stop] for start, stop in pairwise([*starts, len(reads)])]
+    chunks = [rows[start:stop] for start, stop in spans(offsets_of(lengths), chunk_bases)]
     for index, chunk in enumerate(chunks):
         write_chunk(folder, index, chunk)
     counts = {"reads_in": len(reads), "reads_embedded": len(reads)}

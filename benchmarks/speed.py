@@ -2,6 +2,7 @@
 
 import argparse
 import multiprocessing
+import sys
 import tempfile
 import time
 from concurrent.futures import ProcessPoolExecutor
@@ -77,7 +78,11 @@ def main() -> None:
                 )
                 # A process each, so that none inherits another's memory, caches or imports.
                 with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-                    results[contender] = process.submit(run_trial, trial).result()
+                    outcome = process.submit(run_trial, trial)
+                if contender.startswith("tuned") and outcome.exception():  # the others' figures still count
+                    print(f"{contender} failed on {name}: {outcome.exception()!r}", file=sys.stderr)
+                else:
+                    results[contender] = outcome.result()
         for workload in workloads:
             _print_rows(name, workload, {who: own[workload] for who, own in results.items()}, ceiling)
 

@@ -83,9 +83,7 @@ def main() -> None:
                 assert pq.read_table(folder / TABLE).equals(expected), "a table differs"
             else:
                 assert before.items() <= parts(folder).items(), "a finished chunk was lost or done again"
-    print(
-        f"{struck.total()} kills, during {dict(struck)}; no chunk was lost, and all {tables} tables are identical"
-    )
+    print(f"{struck.total()} kills, during {dict(struck)}; no chunk lost, and {tables} identical tables")
 
 
 if __name__ == "__main__":

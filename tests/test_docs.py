@@ -77,7 +77,8 @@ def test_the_settings_reference_is_the_schema():
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(REPO)))
 def test_links_lead_somewhere(page):
     for target, anchor in re.findall(r"\]\((?!http)([^)#]*)#?([^)]*)\)", page.read_text()):
-        assert (path := page.parent / target if target else page).exists(), target
+        path = page.parent / target if target else page
+        assert path.exists(), target
         if anchor:
             titles = re.findall(r"^#+ (.*)", path.read_text(), re.MULTILINE)
             assert anchor in [re.sub(r"[^\w -]", "", title).lower().replace(" ", "-") for title in titles]

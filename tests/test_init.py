@@ -49,6 +49,12 @@ def deliver(folder, names):
         ("SRR1_1 SRR1_2 SRR1 SRR2", {"SRR1": ["SRR1_1 SRR1_2", "SRR1"], "SRR2": ["SRR2"]}),
         ("s_1_1 s_1_2 s_2_1 s_2_2", {"s_1": ["s_1_1 s_1_2"], "s_2": ["s_2_1 s_2_2"]}),
         ("V35_L01_57_1 V35_L01_57_2 V35_L01_undecoded_1", {"V35_L01_57": ["V35_L01_57_1 V35_L01_57_2"]}),
+        ("a_R1_trimmed a_R2_trimmed b_r1 b_r2", {"a": ["a_R1_trimmed a_R2_trimmed"], "b": ["b_r1 b_r2"]}),
+        (
+            "m_1_1.clean m_1_2.clean m_2_1P m_2_2P",
+            {"m_1": ["m_1_1.clean m_1_2.clean"], "m_2": ["m_2_1P m_2_2P"]},
+        ),
+        ("a_S1_R1_001_val_1 a_S1_R2_001_val_2", {"a": ["a_S1_R1_001_val_1 a_S1_R2_001_val_2"]}),
         ("sam1F sam1R day_1", {"sam1": ["sam1F sam1R"], "day_1": ["day_1"]}),
         (
             "fastq_pass/barcode01/r_1 fastq_pass/barcode01/r_2 fastq_pass/unclassified/r_0 "

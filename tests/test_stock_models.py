@@ -87,6 +87,13 @@ def test_sixteen_bits(tmp_path, kind):
     assert half.method.precision == "fp16"
 
 
+def test_the_saved_tokenizer_counts_and_not_the_class_that_its_config_names(tmp_path):
+    save(tmp_path, "bert")
+    expected = load_model(tmp_path, **EXACT).embed(READS)
+    (tmp_path / "tokenizer_config.json").write_text('{"tokenizer_class": "BertTokenizer"}')
+    assert np.array_equal(load_model(tmp_path, **EXACT).embed(READS), expected)
+
+
 def test_context(tmp_path):
     save(tmp_path, "llama")
     assert load_model(tmp_path).info.context == 300

@@ -12,6 +12,7 @@ default-resources:
 
 # A job that was preempted, or ran out of time or memory, starts again with more and keeps its finished chunks.
 retries: 2
+slurm-requeue: true
 keep-going: true
 rerun-incomplete: true
 

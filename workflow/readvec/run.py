@@ -69,7 +69,7 @@ class Run:
     def closing_message(self) -> str:
         lines = [f"The results are in {self.layout.root}.", self.model.licence_notice]
         lines += [
-            f"{folder} holds an unfinished run with other settings. Delete it unless you will go back to them."
+            f"{folder} holds an unfinished run with other settings. Delete it if that is over."
             for folder in self.layout.work.glob("*")
             if folder.name != self.layout.key and any(folder.glob("chunks/*"))
         ]

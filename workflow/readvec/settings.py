@@ -57,6 +57,10 @@ class Settings:
     centroids: str | None
     keep_embeddings: bool
 
+    def ranks_on(self, gpus: int) -> int:
+        """For a node with that many."""
+        return max(1, gpus) if self.ranks == "auto" else self.ranks
+
     def shaping_a_table(self) -> dict[str, Any]:
         """The settings that, with the reads and the model, decide what a table holds."""
         vectors = ("unit", "layer", "pooling", "strand", "max_tokens", "precision", "output_dtype")

@@ -94,7 +94,7 @@ class Sizing:
         """`cores` is all that a workstation has to give."""
         settings, model = self.settings, self.model
         gpus = self.gpus(attempt, on_cluster)
-        ranks = max(1, gpus) if settings.ranks == "auto" else settings.ranks
+        ranks = settings.ranks_on(gpus)
         if gpus and settings.device != "cpu":
             # One core each to launch, read, tokenize and write; byte-pair encoding takes several more.
             threads = ranks * (8 if model.tokenizer == "subword" else 4)

@@ -46,14 +46,18 @@ def step(wildcards, threads):
 
 
 @functools.cache
-def force_stale_outputs():
-    if workflow.is_main_process:
-        workflow.dag.forcefiles.update(map(str, run.stale_outputs()))
+def prepare_run():
+    """Once, while the jobs are being planned: the executor is known then, and no job has been judged."""
+    if not workflow.is_main_process:
+        return
+    workflow.dag.forcefiles.update(map(str, run.stale_outputs()))
+    if not on_cluster() and visible_gpus() and "gpu" not in workflow.global_resources:
+        workflow.register_resource("gpu", len(visible_gpus()))
 
 
 def fetched_model(wildcards):
-    """Every job descends from this input, so this is where the stale ones are found."""
-    force_stale_outputs()
+    """Every job descends from this input."""
+    prepare_run()
     return ancient(layout.model)
 
 
@@ -112,10 +116,6 @@ def placement():
     return {name: none[name] if none[name] == some[name] else resource(name) for name in none}
 
 
-def prepare_local_run():
-    if on_cluster():
-        return
-    if settings.nodes > 1:
+def check_nodes():
+    if settings.nodes > 1 and not on_cluster():
         sys.exit(f"error: setting 'nodes' is {settings.nodes}, which needs --profile slurm")
-    if visible_gpus() and "gpu" not in workflow.global_resources:
-        workflow.register_resource("gpu", len(visible_gpus()))

@@ -88,9 +88,9 @@ def build(network: nn.Module, arithmetic: Arithmetic, device: torch.device) -> n
         if device.type == "cpu":
             pack(built, _CPU_BATCH_TOKENS)
         elif arithmetic.kernels == "compiled":
-            from readvec.models.short_attention import short_attention  # only CUDA builds have Triton
+            from readvec.models.tiled_attention import tiled_attention  # only CUDA builds have Triton
 
-            built.steps = replace(built.steps, attention=short_attention)
+            built.steps = replace(built.steps, attention=tiled_attention)
         else:
             built.steps = replace(built.steps, attention=flash_attention)
     return built

@@ -5,7 +5,6 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass
-from itertools import pairwise
 from typing import Any, TypeVar
 
 import numpy as np
@@ -15,7 +14,7 @@ from readvec.engine.parts import Method
 from readvec.errors import ReadvecError
 from readvec.models.info import ModelInfo
 from readvec.models.kmer_frequencies import kmer_frequencies
-from readvec.reads.bases import NotABase, normalise, offsets_of
+from readvec.reads.bases import NotABase, normalise, offsets_of, spans
 from readvec.reads.manifest import MIN_ROW_COST
 from readvec.settings import Settings
 from readvec.threads import ahead
@@ -56,9 +55,11 @@ class Embedder(ABC):
         texts = [text.decode() if isinstance(text, bytes) else text for text in sequences]
         lengths = np.fromiter(map(len, texts), np.int64, len(texts))
         costs = offsets_of(np.maximum(lengths, MIN_ROW_COST))
-        starts = np.unique(costs[:-1] // self.settings.chunk_bases, return_index=True)[1].tolist()
         # All are checked before any is embedded, so that a bad one costs no time.
-        chunks = [(start, _normalised(texts, start, stop)) for start, stop in pairwise([*starts, len(texts)])]
+        chunks = [
+            (start, _normalised(texts, start, stop))
+            for start, stop in spans(costs, self.settings.chunk_bases)
+        ]
         self.expect(len(texts), int(lengths.sum()))
         vectors = np.empty((len(texts), self.width), self.settings.output_dtype)
         for start, computed, _ in self.stream(chunks):

@@ -24,8 +24,12 @@ def visible_gpus() -> tuple[str, ...]:
     """As CUDA_VISIBLE_DEVICES would name them."""
     if not shutil.which("nvidia-smi"):
         return ()
-    listing = subprocess.run(["nvidia-smi", "--list-gpus"], capture_output=True, text=True).stdout
-    present = [str(index) for index in range(sum(line.startswith("GPU ") for line in listing.splitlines()))]
+    listed = subprocess.run(["nvidia-smi", "--list-gpus"], capture_output=True, text=True)
+    if listed.returncode:
+        log.warning("no GPU will be used, since nvidia-smi fails: %s", listed.stdout.partition("\n")[0])
+    present = [
+        str(index) for index in range(sum(line.startswith("GPU ") for line in listed.stdout.splitlines()))
+    ]
     if not present or (chosen := os.environ.get("CUDA_VISIBLE_DEVICES")) is None:
         return tuple(present)
     # CUDA stops at the first entry that names no device.

@@ -41,7 +41,7 @@ class Job:
 
     @property
     def ranks_per_node(self) -> int:
-        return max(1, self.gpus) if self.settings.ranks == "auto" else self.settings.ranks
+        return self.settings.ranks_on(self.gpus)
 
     @property
     def ranks(self) -> int:

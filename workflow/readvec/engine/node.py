@@ -19,9 +19,10 @@ def run_node(meeting: Meeting, rank_command: list[str]) -> None:
         "rdzv-endpoint": meeting.rendezvous,
         # The default store would listen on every interface, for anyone.
         "rdzv-conf": "store_type=file,is_host=1",
-        "local-addr": "127.0.0.1",
         "log-dir": meeting.folder / "torchrun",
     }
+    if job.settings.nodes == 1:  # spares a name look-up; several nodes need their names, to tell them apart
+        options["local-addr"] = "127.0.0.1"
     try:
         torchrun.main(
             [*(f"--{name}={value}" for name, value in options.items()), "--no-python", *rank_command]

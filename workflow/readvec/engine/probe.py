@@ -8,10 +8,10 @@ DRIFT_LIMITS = {"fp32": 1e-4, "bf16": 0.03, "fp16": 0.03}
 
 
 def probe_sets() -> list[list[str]]:
-    """Short reads and longer ones, kept apart because they take different attention kernels."""
+    """Reads of several lengths, kept apart so that each size of attention kernel gets its turn."""
     short = random_sequences([151] * 12 + [150] * 4 + [125, 101, 90, 76], seed=1)
     short[0] = short[0][:70] + "N" + short[0][71:]
-    return [short, random_sequences([700, 450], seed=2)]
+    return [short, *(random_sequences(pair, seed=pair[0]) for pair in ([60, 45], [300, 250], [900, 450]))]
 
 
 def drift(vectors: np.ndarray, reference: np.ndarray) -> float:

@@ -60,7 +60,7 @@ def _share_weights(network: nn.Module, device: torch.device, job: Job, store: di
 
 
 def _claims(chunks: list[int], store: dist.Store, rank: int, ranks: int) -> Iterator[int]:
-    """The first chunk is the rank's own, or one that reads ahead could take all of a small sample."""
+    """The first is the rank's own, or one that reads ahead could take a whole small sample."""
     turn = rank
     while turn < len(chunks):
         yield chunks[turn]
@@ -68,6 +68,6 @@ def _claims(chunks: list[int], store: dist.Store, rank: int, ranks: int) -> Iter
 
 
 def _exit_with_launcher() -> None:
-    """The launcher holds the other end of standard input. Without it, a rank would hold its GPU for nobody."""
+    """Standard input closes when the launcher ends, after which a rank would hold its GPU for nobody."""
     os.read(0, 1)
     os._exit(1)

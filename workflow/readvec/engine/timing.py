@@ -8,6 +8,8 @@ from readvec.engine.embedder import Embedder
 
 def timed_run(embedder: Embedder, sequences: Sequence[str], seconds: float) -> tuple[Sequence[str], float]:
     """Embed ever more of the sequences until a run lasts `seconds`. Returns that run's, and its time."""
+    if embedder.computes_in_background:  # on a GPU, time the kernels that a full-size sample gets
+        embedder.expect(10**9, 10**11)
     embedder.embed(sequences[:1])  # the first call sets up the arithmetic
     count = 2
     while True:

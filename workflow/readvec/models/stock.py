@@ -26,6 +26,7 @@ class StockNetwork(nn.Module):
         super().__init__()
         self.model = model
         self.dtype = torch.float32
+        self.is_decoder = any(getattr(module, "is_causal", False) is True for module in model.modules())
 
     @property
     def blocks(self) -> nn.ModuleList:
@@ -46,10 +47,13 @@ class StockNetwork(nn.Module):
             (len(windows), batch.longest), getattr(self.model.config, "pad_token_id", 0) or 0
         )
         ids[places] = batch.ids_T.long()
-        mask = torch.arange(batch.longest, device=ids.device) < lengths[:, None]
+        # transformers waits for the device to inspect a mask, so it gets one only where it matters.
+        mask = None
+        if len(batch.runs) > 1 and not self.is_decoder:
+            mask = (torch.arange(batch.longest, device=ids.device) < lengths[:, None]).long()
         try:
             with torch.autocast(ids.device.type, self.dtype, enabled=self.dtype != torch.float32):
-                states = self.model(input_ids=ids, attention_mask=mask.long()).last_hidden_state
+                states = self.model(input_ids=ids, attention_mask=mask).last_hidden_state
         except _Reached as reached:
             states = reached.args[0]
         return states[places].float()
@@ -66,7 +70,10 @@ def load(checkpoint: Checkpoint) -> Model:
     transformers.logging.disable_progress_bar()
     offline: dict[str, Any] = {"trust_remote_code": False, "local_files_only": True}
     try:
-        tokenizer = transformers.AutoTokenizer.from_pretrained(folder, **offline)
+        # As saved: a class that the config names, such as BertTokenizer, would rebuild it in its own image.
+        is_saved = (folder / "tokenizer.json").exists()
+        loader: Any = transformers.PreTrainedTokenizerFast if is_saved else transformers.AutoTokenizer
+        tokenizer = loader.from_pretrained(folder, **offline)
         model, report = transformers.AutoModel.from_pretrained(
             folder, dtype="auto", output_loading_info=True, ignore_mismatched_sizes=True, **offline
         )
@@ -93,7 +100,7 @@ def load(checkpoint: Checkpoint) -> Model:
         layers=len(network.blocks),
         context=int(min(limits)) if min(limits) < _NO_LIMIT else None,
         context_is_fixed=bool(rows) and min(limits) == min(rows),
-        decoder=any(getattr(module, "is_causal", False) is True for module in model.modules()),
+        decoder=network.is_decoder,
     )
 
 

@@ -1,6 +1,7 @@
 """The alphabet, and sequences as one flat array of bytes."""
 
 from collections.abc import Sequence
+from itertools import pairwise
 
 import numpy as np
 import pyarrow as pa
@@ -61,6 +62,12 @@ def window_bounds(offsets: np.ndarray, size: int) -> tuple[np.ndarray, np.ndarra
     """Cut each stretch into windows of `size` and a rest: the windows' offsets, and how many each has."""
     counts = np.maximum(1, -(-np.diff(offsets) // size))
     return np.append(np.repeat(offsets[:-1], counts) + ramps(counts) * size, offsets[-1]), counts
+
+
+def spans(offsets: np.ndarray, size: int) -> list[tuple[int, int]]:
+    """Group consecutive stretches into about `size` letters each: every group's start and stop."""
+    starts = np.unique(offsets[:-1] // size, return_index=True)[1].tolist()
+    return list(pairwise([*starts, len(offsets) - 1]))
 
 
 def random_sequences(lengths: Sequence[int] | np.ndarray, seed: int = 0) -> list[str]:

@@ -2,13 +2,13 @@
 
 import os
 import re
-from collections import defaultdict
+from collections import Counter, defaultdict
 from collections.abc import Callable
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from readvec.errors import ReadvecError
-from readvec.samples.names import FileName, is_reads_file, natural_order, parse_file_name
+from readvec.samples.names import FileName, as_processed_pair, is_reads_file, natural_order, parse_file_name
 from readvec.samples.sample import Lane, Sample
 
 _BARCODE = re.compile(r"barcode\d+")
@@ -33,8 +33,7 @@ def find_samples(folder: Path, are_mates: Callable[[Path, Path], bool]) -> tuple
         if _is_minknow(directory):
             _add_minknow(directory, found)
             continue
-        for file in files:
-            name = parse_file_name(file)
+        for file, name in _named(files, are_mates).items():
             if _UNASSIGNED.fullmatch(name.sample):
                 found.left_out.append(f"{file.name}: reads of no sample")
             elif name.read and name.read.startswith("I"):
@@ -64,6 +63,17 @@ def _reads_by_directory(folder: Path) -> list[tuple[Path, list[Path]]]:
         if is_new and (files := [file for name in names if is_reads_file(file := Path(top, name))]):
             listing.append((Path(top), sorted(files, key=natural_order)))
     return sorted(listing, key=lambda entry: natural_order(entry[0]))
+
+
+def _named(files: list[Path], are_mates: Callable[[Path, Path], bool]) -> dict[Path, FileName]:
+    names = {file: parse_file_name(file) for file in files}
+    counts = Counter(name.sample for name in names.values())
+    for file in files:
+        if counts[names[file].sample] == 1 and (pair := as_processed_pair(file)):
+            name, mate = pair
+            if mate in names and are_mates(file, mate):
+                names[file], names[mate] = name, replace(name, read="R2")
+    return names
 
 
 def _stage(directory: Path) -> Path | None:

@@ -20,6 +20,9 @@ _ILLUMINA = re.compile(
 )
 _NUMBERED = re.compile(r"(?P<sample>.+?)(?P<lane>_L\d{3})?[_.](?P<read>[123])")
 _DIRECTED = re.compile(r"(?P<sample>.+?)[_.-]?(?P<read>[FR])")
+_PROCESSED = [
+    re.compile(rf"(?P<start>.+)(?P<mark>{mark})1(?P<rest>P?[_.-].+)") for mark in ("[_.-][Rr]", "[_.]")
+]
 
 
 def name_problem(name: str) -> str | None:
@@ -55,6 +58,15 @@ def parse_file_name(path: Path) -> FileName:
     if found := _DIRECTED.fullmatch(stem):
         return FileName(stem, found["sample"], read="R1" if found["read"] == "F" else "R2")
     return FileName(stem, stem)
+
+
+def as_processed_pair(path: Path) -> tuple[FileName, Path] | None:
+    """If `path` may be a first mate with a tool's suffix, as a_R1_trimmed.fq is: its name, and its mate."""
+    for pattern in _PROCESSED:
+        if found := pattern.fullmatch(path.name):
+            mate = found["start"] + found["mark"] + "2" + found["rest"].replace("_val_1", "_val_2")
+            return parse_file_name(Path(found["start"] + "_R1")), path.with_name(mate)
+    return None
 
 
 def is_reads_file(path: Path) -> bool:

@@ -1,6 +1,6 @@
 """Any tokenizer of the `tokenizers` library, such as DNABERT-2's byte-pair encoding."""
 
-from itertools import chain, pairwise
+from itertools import chain
 
 import numpy as np
 import pyarrow as pa
@@ -8,7 +8,7 @@ import tokenizers
 
 from readvec.errors import ReadvecError
 from readvec.models.tokenizers.base import Tokens
-from readvec.reads.bases import flat, from_flat, offsets_of, random_sequences, window_bounds
+from readvec.reads.bases import flat, from_flat, offsets_of, random_sequences, spans, window_bounds
 
 # The library takes some hundred bytes for each base of a sequence, so a chromosome goes in pieces.
 _PIECE_BASES = 1 << 20
@@ -38,10 +38,9 @@ class SubwordTokenizer:
         letters, offsets = flat(sequences)
         bounds, pieces_each = window_bounds(offsets, _PIECE_BASES)
         pieces = from_flat(letters, bounds)
-        calls = np.unique(bounds[:-1] // _CALL_BASES, return_index=True)[1].tolist()
         ids = [np.empty(0, np.int32)]
         lengths: list[int] = []
-        for first, last in pairwise([*calls, len(pieces)]):
+        for first, last in spans(bounds, _CALL_BASES):
             encodings = self._backend.encode_batch_fast(
                 pieces[first:last].to_pylist(), add_special_tokens=False
             )
