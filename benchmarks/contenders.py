@@ -90,6 +90,7 @@ class Baseline:
         )  # transformers must not count towards readvec's start-up
 
         self.model, self.device, folder = model, device, Path(str(model.folder))
+        self._tuned_for: list[str] = []
         letters = 1 if model.tokenizer == "protein" else model.bases_per_token
         self.runner = (
             Plain(folder, device) if name == "plain" else Tuned(folder, device, letters, "compile" in name)
@@ -98,7 +99,9 @@ class Baseline:
     def run(self, reads: list[str], folder: Path) -> Result:
         folder.mkdir(parents=True)
         pq.write_table(windows := self._windows(reads), folder / "in.parquet")
-        self.runner.tune(windows["text"].to_pylist())
+        if reads != self._tuned_for:
+            self.runner.tune(windows["text"].to_pylist())
+            self._tuned_for = reads
         with _measured(reads, self.device) as result:
             windows = pq.read_table(folder / "in.parquet")
             vectors, tokens = self.runner.embed(windows["text"].to_pylist())

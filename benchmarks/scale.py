@@ -12,7 +12,6 @@ from dataclasses import asdict
 from pathlib import Path
 
 from readvec.cli import step
-from readvec.engine.launch import step_command
 from readvec.layout import Layout
 from readvec.settings import with_defaults
 
@@ -58,10 +57,8 @@ def cohort(folder: Path, samples: int) -> None:
     names = [f"sample_{index}" for index in range(samples)]
 
     def measure_step(name: str) -> None:
-        measure(
-            f"{name}, {samples} samples",
-            step_command("--settings", json.dumps(asdict(layout.settings)), name),
-        )
+        command = [sys.executable, "-m", "readvec", "step", "--settings", json.dumps(asdict(layout.settings))]
+        measure(f"{name}, {samples} samples", [*command, name])
 
     step.fetch_model(layout)
     for name in names:

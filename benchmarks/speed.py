@@ -5,8 +5,13 @@ import multiprocessing
 import sys
 import tempfile
 import time
+from collections import defaultdict
+from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor
+from contextlib import ExitStack
 from dataclasses import dataclass, replace
+from functools import cache
+from operator import attrgetter
 from pathlib import Path
 
 import numpy as np
@@ -48,43 +53,62 @@ class Trial:
     contender: str
     model: ModelInfo
     settings: Settings
-    workloads: list[str]
-    flops: float  # to spend on each
-    options: argparse.Namespace
+    flops: float  # to spend on a round
+    sample_reads: int
 
 
 def main() -> None:
     options = _options()
     device = choose_device(options.device)
     precision = native_precisions(device)[0] if options.precision == "auto" else options.precision
-    ceiling = measure_ceiling(device, DTYPES[precision])
     hardware = (
         torch.cuda.get_device_name() if device.type == "cuda" else f"{torch.get_num_threads()} CPU threads"
     )
-    print(f"{hardware}, torch {torch.__version__}; ceiling {ceiling / 1e9:,.0f} GFLOP/s in {precision}\n")
+    print(f"{hardware}, torch {torch.__version__}; the ceiling is in {precision}\n")
     print(f"| {_COLUMNS.replace(',', ' |')} |\n{'|---' * (_COLUMNS.count(',') + 1)}|", flush=True)
-
     cases = PRESETS[options.preset]
     for name in options.models or cases:
-        workloads = options.workloads or cases.get(name, ["150-base"])
         with tempfile.TemporaryDirectory() as scratch:
             folder = write_checkpoint(Path(scratch), SHAPES[name]) if name in SHAPES else name
             settings = with_defaults(model=str(folder), device=device.type, precision=options.precision)
-            model, results = fetch_model(settings), {}
-            for contender in ["plain", "tuned", *["tuned+compile"] * (device.type == "cuda"), "readvec"]:
-                share = _EXPECTED_SHARE[device.type].get(contender, 0.15)
-                trial = Trial(
-                    contender, model, settings, workloads, options.seconds * ceiling * share, options
-                )
-                # A process each, so that none inherits another's memory, caches or imports.
-                with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
-                    outcome = process.submit(run_trial, trial)
-                if contender.startswith("tuned") and outcome.exception():  # the others' figures still count
-                    print(f"{contender} failed on {name}: {outcome.exception()!r}", file=sys.stderr)
-                else:
-                    results[contender] = outcome.result()
+            workloads = options.workloads or cases.get(name, ["150-base"])
+            for workload, results, ceiling in compare(settings, workloads, DTYPES[precision], options):
+                _print_rows(name, workload, results, ceiling)
+
+
+def compare(
+    settings: Settings, workloads: list[str], dtype: torch.dtype, options: argparse.Namespace
+) -> Iterator[tuple[str, dict[str, Result], float]]:
+    """The contenders and the ceiling take turns, and each one's best round counts: machines vary."""
+    device, model = choose_device(settings.device), fetch_model(settings)
+    names = ["plain", "tuned", *["tuned+compile"] * (device.type == "cuda"), "readvec"]
+    flops = options.seconds * measure_ceiling(device, dtype)
+    trials = [
+        Trial(
+            name, model, settings, flops * _EXPECTED_SHARE[device.type].get(name, 0.15), options.sample_reads
+        )
+        for name in names
+    ]
+    with ExitStack() as stack:
+        # A process each, so that none inherits another's memory, caches or imports.
+        spawn = multiprocessing.get_context("spawn")
+        processes = {trial: stack.enter_context(ProcessPoolExecutor(1, spawn)) for trial in trials}
         for workload in workloads:
-            _print_rows(name, workload, {who: own[workload] for who, own in results.items()}, ceiling)
+            rounds, ceiling = defaultdict(list), 0.0
+            for _ in range(options.rounds):
+                ceiling = max(ceiling, measure_ceiling(device, dtype))
+                for trial, process in list(processes.items()):
+                    outcome = process.submit(run_trial, trial, workload)
+                    if trial.contender == "tuned+compile" and outcome.exception():  # the others still count
+                        print(f"{trial.contender} failed: {outcome.exception()!r}", file=sys.stderr)
+                        del processes[trial]
+                    else:
+                        rounds[trial.contender].append(outcome.result())
+            yield (
+                workload,
+                {name: min(own, key=attrgetter("seconds")) for name, own in rounds.items()},
+                ceiling,
+            )
 
 
 def measure_ceiling(device: torch.device, dtype: torch.dtype) -> float:
@@ -96,33 +120,29 @@ def measure_ceiling(device: torch.device, dtype: torch.dtype) -> float:
         packed = torch.ops.mkldnn._reorder_linear_weight(weight, size)
         products.append(lambda: torch.ops.mkldnn._linear_pointwise(x, packed, None, "none", [], ""))
     times = []
-    for product in products * 5:
+    for product in products * 3:
         start = time.perf_counter()
-        float([product() for _ in range(4)][-1][0, 0])  # reading a value waits for the device
-        times.append((time.perf_counter() - start) / 4)
+        float([product() for _ in range(2)][-1][0, 0])  # reading a value waits for the device
+        times.append((time.perf_counter() - start) / 2)
     return 2 * size**3 / min(times)
 
 
-def run_trial(trial: Trial) -> dict[str, Result]:
+def run_trial(trial: Trial, workload: str) -> Result:
+    contender, start_up = _started(trial)
+    reads = _reads(trial, workload)
+    with tempfile.TemporaryDirectory() as scratch:
+        result = contender.run(reads, Path(scratch, "run"))
+    torch.cuda.empty_cache()  # for the next contender
+    return replace(result, start_up=start_up, flops=_flops(trial.model, reads))
+
+
+@cache
+def _started(trial: Trial) -> tuple[Readvec | Baseline, float]:
     switch_threads_promptly()
-    start = time.perf_counter()
-    device = (
-        torch.device(trial.settings.device, 0) if trial.settings.device == "cuda" else torch.device("cpu")
-    )
+    start, device = time.perf_counter(), choose_device(trial.settings.device)
     if trial.contender == "readvec":
-        contender: Readvec | Baseline = Readvec(
-            trial.model, trial.settings, device, trial.options.sample_reads
-        )
-    else:
-        contender = Baseline(trial.contender, trial.model, device)
-    start_up = time.perf_counter() - start
-    results = {}
-    for workload in trial.workloads:
-        with tempfile.TemporaryDirectory() as scratch:
-            reads = _reads(trial, workload)
-            result = contender.run(reads, Path(scratch, "run"))
-            results[workload] = replace(result, start_up=start_up, flops=_flops(trial.model, reads))
-    return results
+        return Readvec(trial.model, trial.settings, device, trial.sample_reads), time.perf_counter() - start
+    return Baseline(trial.contender, trial.model, device), time.perf_counter() - start
 
 
 def _reads(trial: Trial, workload: str) -> list[str]:
@@ -167,6 +187,7 @@ def _print_rows(name: str, workload: str, results: dict[str, Result], ceiling: f
             f"{drift(result.first_vectors[:shared], reference[:shared]):.2g}",
         ]
         print(f"| {' | '.join(cells)} |", flush=True)
+    print(f"| {name} | {workload} | ceiling | {ceiling / 1e9:,.0f} GFLOP/s {'| ' * 8}|", flush=True)
 
 
 def _options() -> argparse.Namespace:
@@ -178,11 +199,12 @@ def _options() -> argparse.Namespace:
     parser.add_argument(
         "--workloads", nargs="+", help=f"of {', '.join(LENGTHS)}; or Parquet files with `sequence`"
     )
+    parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--device", choices=["auto", "cuda", "cpu"], default="auto")
     parser.add_argument(
         "--precision", choices=["auto", *DTYPES], default="auto", help="readvec's and the ceiling's"
     )
-    parser.add_argument("--seconds", type=float, default=5, help="about how long each measurement lasts")
+    parser.add_argument("--seconds", type=float, default=3, help="about how long each measurement lasts")
     parser.add_argument(
         "--sample-reads", type=int, default=40_000_000, help="the job size that readvec prepares for"
     )

@@ -51,7 +51,7 @@ def prepare_run():
     if not workflow.is_main_process:
         return
     workflow.dag.forcefiles.update(map(str, run.stale_outputs()))
-    if not on_cluster() and visible_gpus() and "gpu" not in workflow.global_resources:
+    if not on_cluster() and visible_gpus() and "gpu" not in workflow.global_resources.keys():
         workflow.register_resource("gpu", len(visible_gpus()))
 
 

@@ -24,7 +24,7 @@ def main() -> None:
         arguments = argparse.Namespace(command="run", snakemake=sys.argv[2:])
     else:
         arguments = parser.parse_args()
-    _log_to_stderr(timed=arguments.command == "step")
+    _log_to_stderr(timed=arguments.command in ("step", "member"))
     switch_threads_promptly()
     try:
         importlib.import_module(f"readvec.cli.{arguments.command.replace('-', '_')}").main(arguments)
@@ -71,10 +71,13 @@ def _parser() -> argparse.ArgumentParser:
     check.add_argument("model", metavar="MODEL", help=schema()["model"]["description"])
     _add_settings(check, MODEL_SETTINGS)
 
-    step = commands.add_parser("step")  # for the rules; without help, it is not listed
+    step = commands.add_parser("step")  # this and the next are internal; without help, they are not listed
     step.add_argument("--settings")
     step.add_argument("name")
     step.add_argument("operands", nargs="*")
+    member = commands.add_parser("member")
+    member.add_argument("role")
+    member.add_argument("folder", type=Path)
     return parser
 
 

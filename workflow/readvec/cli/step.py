@@ -4,14 +4,11 @@ import argparse
 import json
 import os
 import shutil
-import sys
 from collections.abc import Callable
 from pathlib import Path
 
 from readvec.cohort.centroids import Centroids, check_centroids, learn_centroids
 from readvec.engine.job import Job
-from readvec.engine.meeting import Meeting
-from readvec.errors import ReadvecError
 from readvec.files import atomic, write_json
 from readvec.layout import Layout
 from readvec.models import fetch
@@ -22,10 +19,7 @@ from readvec.settings import Settings
 
 
 def main(arguments: argparse.Namespace) -> None:
-    if arguments.name in ("node", "rank"):
-        _take_part(arguments.name, Meeting(Path(*arguments.operands)))
-    else:
-        STEPS[arguments.name](Layout(Settings(**json.loads(arguments.settings))), *arguments.operands)
+    STEPS[arguments.name](Layout(Settings(**json.loads(arguments.settings))), *arguments.operands)
 
 
 def fetch_model(layout: Layout) -> None:
@@ -116,25 +110,3 @@ def _model(layout: Layout) -> ModelInfo:
 
 def _samples(layout: Layout) -> list[Sample]:
     return read_sheet(Path(layout.settings.samples), check_files=False)
-
-
-def _take_part(role: str, meeting: Meeting) -> None:
-    """As a node or a rank of an embed job. Failures go to the launcher, whose message ends the log."""
-    try:
-        if role == "node":
-            from readvec.engine.launch import step_command
-            from readvec.engine.node import run_node
-
-            run_node(meeting, step_command("rank", meeting.folder))
-        else:
-            from readvec.engine.rank import run_rank
-
-            run_rank(meeting)
-    except (ReadvecError, OSError) as error:
-        if not meeting.report_failure(str(error)):
-            raise
-        sys.exit(1)
-    except Exception as error:
-        meeting.report_failure(f"{type(error).__name__}: {error}")
-        raise
-    os._exit(0)  # all is on disk, and unloading torch takes a second

@@ -9,7 +9,6 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 from pathlib import Path
 
-from readvec import PACKAGE
 from readvec.engine.embedder import KmerEmbedder
 from readvec.engine.gpus import lease_gpus
 from readvec.engine.job import Job
@@ -20,11 +19,6 @@ from readvec.engine.worker import embed_chunks
 from readvec.errors import ReadvecError
 
 log = logging.getLogger(__name__)
-
-
-def step_command(*arguments: object) -> list[str]:
-    """By the package's path, so that any Python with the dependencies will do, such as conda's."""
-    return [sys.executable, str(PACKAGE), "step", *map(str, arguments)]
 
 
 def run_job(job: Job) -> None:
@@ -63,7 +57,7 @@ def _run_ranks(job: Job, chunks: list[int], progress: Progress) -> None:
     ):
         meeting = Meeting(Path(folder).absolute())
         meeting.announce(job, chunks)
-        command = ([] if one_node else _srun(job)) + step_command("node", meeting.folder)
+        command = ([] if one_node else _srun(job)) + meeting.command("node")
         # Ranks end when this pipe closes, however this process does.
         with subprocess.Popen(command, stdin=subprocess.PIPE, env=_environment(job) | selected) as process:
             while process.returncode is None:

@@ -1,11 +1,13 @@
 """The folder through which one attempt's launcher and ranks talk. Files need no port to collide on."""
 
+import sys
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from readvec.engine.embedder import Advance
+from readvec import PACKAGE
 from readvec.engine.job import Job
 from readvec.files import read_json, write_json
 
@@ -22,6 +24,10 @@ class Meeting:
     def store(self) -> Path:
         return self.folder / "store"
 
+    def command(self, role: str) -> list[str]:
+        """Starts a node or a rank, by the package's path, since a conda environment does not hold it."""
+        return [sys.executable, str(PACKAGE), "member", role, str(self.folder)]
+
     def announce(self, job: Job, chunks: list[int]) -> None:
         job.save(self.folder / "job.json")
         write_json(self.folder / "chunks.json", chunks)
@@ -32,7 +38,7 @@ class Meeting:
     def chunks(self) -> list[int]:
         return read_json(self.folder / "chunks.json")
 
-    def progress_of(self, rank: int) -> Advance:
+    def progress_of(self, rank: int) -> Callable[[float], None]:
         done, reported = 0.0, 0.0
 
         def advance(rows: float) -> None:

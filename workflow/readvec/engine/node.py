@@ -9,7 +9,7 @@ from readvec.engine.meeting import Meeting
 from readvec.errors import ReadvecError
 
 
-def run_node(meeting: Meeting, rank_command: list[str]) -> None:
+def run_node(meeting: Meeting) -> None:
     job = meeting.job()
     logging.getLogger("torch.distributed.elastic").setLevel(logging.CRITICAL)
     options = {
@@ -25,7 +25,11 @@ def run_node(meeting: Meeting, rank_command: list[str]) -> None:
         options["local-addr"] = "127.0.0.1"
     try:
         torchrun.main(
-            [*(f"--{name}={value}" for name, value in options.items()), "--no-python", *rank_command]
+            [
+                *(f"--{name}={value}" for name, value in options.items()),
+                "--no-python",
+                *meeting.command("rank"),
+            ]
         )
     except ChildFailedError as error:
         rank, failure = error.get_first_failure()

@@ -1,0 +1,30 @@
+"""`readvec member node|rank FOLDER`: a process that an embed job starts."""
+
+import argparse
+import os
+import sys
+
+from readvec.engine.meeting import Meeting
+from readvec.errors import ReadvecError
+
+
+def main(arguments: argparse.Namespace) -> None:
+    """Failures go to the launcher, whose message ends the log."""
+    meeting = Meeting(arguments.folder)
+    try:
+        if arguments.role == "node":
+            from readvec.engine.node import run_node
+
+            run_node(meeting)
+        else:
+            from readvec.engine.rank import run_rank
+
+            run_rank(meeting)
+    except (ReadvecError, OSError) as error:
+        if not meeting.report_failure(str(error)):
+            raise
+        sys.exit(1)
+    except Exception as error:
+        meeting.report_failure(f"{type(error).__name__}: {error}")
+        raise
+    os._exit(0)  # all is on disk, and unloading torch takes a second
