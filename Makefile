@@ -31,7 +31,7 @@ demo: install
 	@echo "  cd my-run && snakemake --profile slurm       # or, on this machine: readvec run"
 
 test: .venv/.tools
-	$(BIN)/pytest --numprocesses 3 --dist loadfile
+	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
 
 lint: .venv/.tools
 	$(BIN)/ruff check

@@ -20,6 +20,12 @@ settings.load_profile("seeded")
 torch.set_num_threads(1)  # the tests run side by side
 
 
+def pytest_collection_modifyitems(items):
+    """The longest files start first, so that none is left to run alone at the end."""
+    longest = ["test_slurm", "test_workflow", "test_docs", "test_ranks"]
+    items.sort(key=lambda item: longest.index(item.path.stem) if item.path.stem in longest else len(longest))
+
+
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and not torch.cuda.is_available():
         pytest.skip("torch sees no CUDA device")

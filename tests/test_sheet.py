@@ -153,6 +153,7 @@ def test_all_problems_are_reported_by_row(read, tmp_path):
     ("text", "message"),
     [
         ("", "it is empty"),
+        pytest.param("@r\nACGT\n+\nIIII\n" * 1_500_000, "too large to be a sample sheet", id="reads"),
         ("smple,fastq_1\na,b.fq\n", "no header with the columns sample and fastq_1.*smple"),
         ("sample fastq_1\na b.fq\n", "separated by tabs, commas or semicolons"),
         ("sample,fastq_1\n", "lists no samples"),

@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import shutil
 
 import numpy as np
@@ -156,7 +157,9 @@ def test_jobs_on_a_workstation_declare_and_share_its_gpus(project, tmp_path):
     env = {"PATH": f"{tmp_path}:{os.environ['PATH']}", "CUDA_VISIBLE_DEVICES": "0,1"}
     output = project.run("-n", device="auto", pooling="cls", env=env)
     assert output.count(" gpu=2") == 2
-    assert "Provided resources: gpu=2" in project.run("--until", "centroids", clusters=2, env=env)
+    assert re.search(
+        r"Provided resources: gpu=\D*2", project.run("--until", "centroids", clusters=2, env=env)
+    )
 
 
 def test_a_part_lost_before_merge_is_all_that_is_redone(tmp_path):

@@ -15,7 +15,6 @@ from readvec.engine.gpus import visible_gpus
 from readvec.errors import ReadvecError
 from readvec.logs import failures_since
 from readvec.run import Run
-from readvec.settings import SHELL_ACTIVE
 from readvec.sizing import cohort_request
 from readvec.slurm import Site, granted_gpus
 
@@ -51,22 +50,16 @@ def prepare_run():
     if not workflow.is_main_process:
         return
     workflow.dag.forcefiles.update(map(str, run.stale_outputs()))
-    if not on_cluster() and visible_gpus() and "gpu" not in workflow.global_resources.keys():
+    if not on_cluster() and visible_gpus() and "gpu" not in workflow.global_resources:
         workflow.register_resource("gpu", len(visible_gpus()))
 
 
 def fetched_model(wildcards):
     """Every job descends from this input."""
+    if "sample" in wildcards.keys() and wildcards.sample not in run.samples:
+        sys.exit(f"error: there is no sample '{wildcards.sample}' in {settings.samples}")
     prepare_run()
     return ancient(layout.model)
-
-
-def read_files(wildcards):
-    """A path that a cluster's shell would expand is left undeclared; the step finds it in the sheet."""
-    if wildcards.sample not in run.samples:
-        sys.exit(f"error: there is no sample '{wildcards.sample}' in {settings.samples}")
-    files = map(str, run.samples[wildcards.sample].files)
-    return [ancient(file) for file in files if SHELL_ACTIVE.isdisjoint(file) and file.isprintable()]
 
 
 def centroids_for(wildcards):

@@ -16,10 +16,11 @@ rule fetch_model:
         "{params.step:q} fetch_model 2> {log:q}"
 
 
+# The read files are not declared: Snakemake would pass their paths through a cluster's shell, and redo
+# a sample whose files had only moved. `Run.stale_outputs` notices when they change.
 rule chunk_reads:
     input:
         model=fetched_model,
-        reads=read_files,
     output:
         # The ranks write in here too, so their work outlives a failed embed job and goes after merge.
         chunks=temp(directory(layout.chunks("{sample}"))),

@@ -9,9 +9,9 @@ from readvec import BUNDLE, SNAKEFILE
 
 
 def main(arguments: argparse.Namespace) -> None:
-    snakefile = "Snakefile" if Path("Snakefile").exists() else SNAKEFILE
-    local = Path("profiles/local")
-    os.environ.setdefault("SNAKEMAKE_PROFILE", str(local if local.is_dir() else BUNDLE / local))
-    os.execv(
-        sys.executable, [sys.executable, "-m", "snakemake", "--snakefile", snakefile, *arguments.snakemake]
-    )
+    defaults = ["--snakefile", "Snakefile" if Path("Snakefile").exists() else SNAKEFILE]
+    is_chosen = any(word.startswith(("--profile", "--workflow-profile")) for word in arguments.snakemake)
+    if not is_chosen and "SNAKEMAKE_PROFILE" not in os.environ:
+        local = Path("profiles/local")
+        defaults += ["--profile", str(local if local.is_dir() else BUNDLE / local)]
+    os.execv(sys.executable, [sys.executable, "-m", "snakemake", *defaults, *arguments.snakemake])

@@ -3,6 +3,7 @@
 import logging
 
 from torch.distributed import run as torchrun
+from torch.distributed.elastic.multiprocessing import SignalException
 from torch.distributed.elastic.multiprocessing.errors import ChildFailedError
 
 from readvec.engine.meeting import Meeting
@@ -31,6 +32,8 @@ def run_node(meeting: Meeting) -> None:
                 *meeting.command("rank"),
             ]
         )
+    except SignalException as error:
+        raise ReadvecError(f"the job was stopped by {error.sigval.name}") from error
     except ChildFailedError as error:
         rank, failure = error.get_first_failure()
         if failure.exitcode > 0:

@@ -13,12 +13,15 @@ import charset_normalizer
 from readvec.errors import ReadvecError
 
 Row = tuple[int, list[str]]
+_MAX_BYTES = 20_000_000
 
 
 def rows_from_header(path: Path, is_header: Callable[[list[str]], bool]) -> list[Row]:
     """The header and the rows below it, without blanks and comments. Empty if there is no header."""
     if not path.is_file():
         raise ReadvecError(f"the sample sheet {path} does not exist")
+    if path.stat().st_size > _MAX_BYTES:
+        raise ReadvecError(f"{path} is over {_MAX_BYTES // 10**6} MB, too large to be a sample sheet")
     if path.suffix.lower() in (".xls", ".ods", ".numbers"):
         raise ReadvecError(f"{path}: save this sheet as .xlsx, CSV or TSV")
     read = _workbook_rows if zipfile.is_zipfile(path) else _text_rows
