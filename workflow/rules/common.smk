@@ -1,9 +1,11 @@
 import functools
 import gc
+import inspect
 import json
 import sys
 import time
 from dataclasses import asdict
+from operator import attrgetter
 
 from snakemake.settings.types import DeploymentMethod
 
@@ -85,28 +87,29 @@ def sample_request(job, sample, attempt, is_chunked):
     return getattr(run.sizing(sample), job)(attempt)
 
 
-def embed_threads(wildcards, attempt):
-    return request("embed", wildcards, attempt).threads
-
-
 def resources_of(job):
-    def resource(name):
-        return lambda wildcards, attempt: getattr(request(job, wildcards, attempt), name)
+    # The site's GPU lines mean nothing to a job, and Snakemake would evaluate them for each.
+    unset = dict.fromkeys(["gpu_request", "gpu_type", "gpu_partition"])
+    return unset | {name: resource(job, attrgetter(name)) for name in ("mem_mb", "disk_mb", "runtime")}
 
-    return {name: resource(name) for name in ("mem_mb", "disk_mb", "runtime")}
+
+def resource(job, pick):
+    def function(wildcards, attempt):
+        return pick(request(job, wildcards, attempt))
+
+    function.__signature__ = inspect.signature(function)  # or it is worked out anew for every job
+    return function
 
 
 def placement():
     """The embed job's GPUs, nodes and partition, in the form that the site wants."""
 
-    def resource(name):
-        return lambda wildcards, attempt: site.placement(
-            request("embed", wildcards, attempt).gpus, settings.nodes
-        )[name]
+    def varying(name):
+        return resource("embed", lambda request: site.placement(request.gpus, settings.nodes)[name])
 
     # Functions only for what depends on the sample: each one slows a dry run.
     none, some = (site.placement(gpus, settings.nodes) for gpus in (0, 1))
-    return {name: none[name] if none[name] == some[name] else resource(name) for name in none}
+    return {name: none[name] if none[name] == some[name] else varying(name) for name in none}
 
 
 def check_nodes():

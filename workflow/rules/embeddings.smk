@@ -48,7 +48,7 @@ rule embed:
     priority: 1
     conda:
         ENVIRONMENT
-    threads: embed_threads
+    threads: resource("embed", attrgetter("threads"))
     resources:
         **resources_of("embed"),
         **placement(),

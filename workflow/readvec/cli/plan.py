@@ -15,11 +15,12 @@ from readvec.engine.timing import timed_run
 from readvec.errors import ReadvecError
 from readvec.estimate import HEAD_BYTES, Estimate, estimate
 from readvec.models.fetch import fetch_model, relocate
+from readvec.reads.manifest import MIN_ROW_COST
 from readvec.run import Run
 from readvec.sizing import GPU_FLOPS, Sizing
 
 # What is left of a table's vectors after compression. Most k-mer counts are 0, 1 or 2.
-_COMPRESSED_SHARE = {"network": 0.93, "kmer": 0.36}
+_COMPRESSED_SHARE = {"network": 0.93, "kmer": 0.26}
 
 
 def main(arguments: argparse.Namespace) -> None:
@@ -34,16 +35,15 @@ def main(arguments: argparse.Namespace) -> None:
 
     rows = {}
     for name, found in estimates.items():
+        computed = found.distinct_share if model.is_network else 1
         sizing = Sizing(settings, model, found.size)
         table_mb = sizing.table_mb * _COMPRESSED_SHARE["network" if model.is_network else "kmer"]
         rows[name] = {
             "reads in": found.reads_in,
             "to embed": found.size.reads,
             "GPUs": sizing.gpus(attempt=1, on_cluster=True) * settings.nodes,
-            "GPU time": sizing.flops * found.distinct_share / gpu_flops,
-            "time here": _work(embedder, sizing.rows, found.size.bases)
-            * found.distinct_share
-            / work_per_second,
+            "GPU time": sizing.flops * computed / gpu_flops,
+            "time here": _work(embedder, sizing.rows, found.size.bases) * computed / work_per_second,
             "table": table_mb,
             "peak disk": sizing.chunks_mb + sizing.table_mb + table_mb,
         }
@@ -85,6 +85,8 @@ def _measure(embedder: Embedder, estimates: list[Estimate]) -> float:
         reads = [joined[start : start + window] for start in range(0, len(joined), window)]
     if not any(reads):
         return 1.0
+    if not embedder.info.is_network:  # counting is too quick to time on a few reads, and spares no repeats
+        reads *= 30_000_000 // sum(max(len(read), MIN_ROW_COST) for read in reads) + 1
     timed, seconds = timed_run(embedder, [read[: 2 * window] for read in reads], seconds=1.5)
     return _work(embedder, len(timed), sum(map(len, timed))) / seconds
 

@@ -11,7 +11,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 
 from readvec.engine.job import part_path
-from readvec.files import atomic
+from readvec.reads.chunks import write_intermediate
 
 KEY_COLUMNS = ["read_index", "mate", "length"]
 _DAMAGE = (OSError, pa.ArrowException, ValueError, KeyError, TypeError)
@@ -54,15 +54,7 @@ def write_part(folder: Path, index: int, part: Part) -> None:
     column = pa.Array.from_buffers(kind, rows, [None, pa.py_buffer(part.vectors)])
     metadata = {"work": json.dumps(asdict(part.work)), "dtype": part.vectors.dtype.name, "chunk": str(index)}
     table = part.keys.append_column("vector", column).replace_schema_metadata(metadata)
-    with atomic(part_path(folder, index)) as partial:
-        pq.write_table(
-            table,
-            partial,
-            compression="none",
-            use_dictionary=False,
-            write_statistics=False,
-            write_page_checksum=True,
-        )
+    write_intermediate(part_path(folder, index), table)
 
 
 def read_part(folder: Path, index: int) -> Part | None:

@@ -30,10 +30,14 @@ def read_chunk(folder: Path, index: int, columns: list[str] | None = None) -> pa
 
 
 def write_chunk(folder: Path, index: int, chunk: pa.Table) -> None:
-    # Compressing bases would take as long as parsing them, for files that are gone within the run.
-    with atomic(chunk_path(folder, index)) as partial:
+    write_intermediate(chunk_path(folder, index), chunk)
+
+
+def write_intermediate(path: Path, table: pa.Table) -> None:
+    """Checksummed, but not compressed: that would take as long as parsing, for a file that is soon gone."""
+    with atomic(path) as partial:
         pq.write_table(
-            chunk,
+            table,
             partial,
             compression="none",
             use_dictionary=False,
