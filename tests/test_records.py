@@ -97,7 +97,7 @@ def test_ordinary_forms(parse, content):
     assert parse(content) == EXPECTED
 
 
-@pytest.mark.parametrize("content", [b"", b"\n", gzip.compress(b"")])
+@pytest.mark.parametrize("content", [b"", b"\n", gzip.compress(b"", mtime=0)])
 def test_no_reads_is_a_warning(parse, content, caplog):
     assert parse(content) == []
     assert "holds no reads" in caplog.text
