@@ -16,8 +16,8 @@ import torch.nn.functional as F
 import transformers
 from torch import Tensor, nn
 
-from readvec.engine.arithmetic import DTYPES, native_precisions
-from readvec.files import read_json
+from readvec.common.files import read_json
+from readvec.inference.arithmetic import DTYPES, native_precisions
 from readvec.models.checkpoint import Checkpoint
 
 

@@ -12,17 +12,17 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import torch
 
-from readvec.engine.job import Job
-from readvec.engine.network_embedder import NetworkEmbedder
-from readvec.engine.parts import read_part
-from readvec.engine.worker import embed_chunks
+from readvec.common.settings import Settings
+from readvec.inference.network_embedder import NetworkEmbedder
+from readvec.jobs.job import Job
+from readvec.jobs.parts import read_part
+from readvec.jobs.worker import embed_chunks
 from readvec.models.info import ModelInfo
 from readvec.models.tokenizers.base import Vocabulary
 from readvec.models.tokenizers.protein import ProteinTokenizer
 from readvec.reads.bases import normalise, offsets_of, spans
 from readvec.reads.chunks import write_chunk
 from readvec.reads.manifest import Manifest
-from readvec.settings import Settings
 from readvec.tables.format import embedding_column, write_table
 
 KEPT_FOR_DRIFT = 512

@@ -18,10 +18,12 @@ from xopen import xopen
 
 from readvec.cohort.centroids import Centroids, learn_centroids
 from readvec.cohort.summary import summarise
-from readvec.engine.embedder import Advance, Computed, Embedder
-from readvec.engine.job import Job
-from readvec.engine.plan import Plan, make_plan
-from readvec.engine.worker import embed_chunks
+from readvec.common.settings import with_defaults
+from readvec.common.threads import switch_threads_promptly
+from readvec.inference.embedder import Advance, Computed, Embedder
+from readvec.inference.plan import Plan, make_plan
+from readvec.jobs.job import Job
+from readvec.jobs.worker import embed_chunks
 from readvec.models.info import KMER_INFO
 from readvec.models.kmer_frequencies import kmer_frequencies
 from readvec.models.tokenizers.base import Vocabulary
@@ -29,9 +31,7 @@ from readvec.models.tokenizers.kmer import KmerTokenizer
 from readvec.reads.bases import normalise, random_sequences
 from readvec.reads.chunking import chunk_sample
 from readvec.samples.sample import Lane, Sample
-from readvec.settings import with_defaults
 from readvec.tables.merge import merge_parts
-from readvec.threads import switch_threads_promptly
 
 GOLDEN = Path(__file__).parents[1] / "tests/data/golden"
 SETTINGS = with_defaults()
@@ -129,8 +129,8 @@ def stage(name: str, sample: Sample, folder: Path) -> None:
 
 def start_up(folder: Path) -> None:
     from benchmarks.checkpoints import SHAPES, write_checkpoint
-    from readvec.engine.launch import run_job
-    from readvec.engine.parts import read_work
+    from readvec.jobs.launch import run_job
+    from readvec.jobs.parts import read_work
     from readvec.models.fetch import fetch_model
 
     settings = with_defaults(model=str(write_checkpoint(folder / "model", SHAPES["nt-v2-50m"])), device="cpu")
@@ -142,7 +142,7 @@ def start_up(folder: Path) -> None:
     assert work
     beyond = time.perf_counter() - start - work.seconds
     start = time.perf_counter()
-    subprocess.run([sys.executable, "-c", "import readvec.cli.step, readvec.engine.launch"], check=True)
+    subprocess.run([sys.executable, "-c", "import readvec.cli.step, readvec.jobs.launch"], check=True)
     beyond += time.perf_counter() - start
     print(f"| embed job on 1,000 reads, beyond the arithmetic | {beyond:.1f} s | |")
 

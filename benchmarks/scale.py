@@ -12,8 +12,8 @@ from dataclasses import asdict
 from pathlib import Path
 
 from readvec.cli import step
-from readvec.layout import Layout
-from readvec.settings import with_defaults
+from readvec.common.settings import with_defaults
+from readvec.planning.layout import Layout
 
 CHECKOUT = Path(__file__).parents[1]
 

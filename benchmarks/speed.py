@@ -21,16 +21,16 @@ import torch
 from benchmarks.checkpoints import SHAPES, write_checkpoint
 from benchmarks.contenders import Baseline, Readvec, Result
 from benchmarks.workloads import LENGTHS, make_reads
-from readvec.engine.arithmetic import DTYPES, native_precisions
-from readvec.engine.network_embedder import choose_device
-from readvec.engine.plan import make_plan
-from readvec.engine.probe import drift
+from readvec.common.settings import Settings, with_defaults
+from readvec.common.threads import switch_threads_promptly
+from readvec.inference.arithmetic import DTYPES, native_precisions
+from readvec.inference.network_embedder import choose_device
+from readvec.inference.plan import make_plan
+from readvec.inference.probe import drift
 from readvec.models.families import load_checkpoint
 from readvec.models.fetch import fetch_model
 from readvec.models.info import ModelInfo
 from readvec.reads.bases import normalise
-from readvec.settings import Settings, with_defaults
-from readvec.threads import switch_threads_promptly
 
 PRESETS = {
     # Sized to end within 8 minutes on one GPU.

@@ -4,8 +4,8 @@ from hypothesis import HealthCheck, settings
 
 from helpers import ESM2, unavailable
 from readvec import ReadvecError
+from readvec.common.settings import with_defaults
 from readvec.models.fetch import fetch_model
-from readvec.settings import with_defaults
 
 settings.register_profile(
     "seeded",

@@ -13,15 +13,15 @@ import pyarrow.parquet as pq
 import pytest
 from Bio import SeqIO
 
-from readvec.engine.embedder import make_embedder
-from readvec.engine.job import Job
-from readvec.engine.worker import embed_chunks
+from readvec.common.settings import with_defaults
+from readvec.inference.loading import make_embedder
+from readvec.jobs.job import Job
+from readvec.jobs.worker import embed_chunks
 from readvec.models.fetch import fetch_model
 from readvec.reads.bases import random_sequences
 from readvec.reads.chunking import chunk_sample
 from readvec.reads.chunks import chunk_path
 from readvec.samples.sample import Lane, Sample
-from readvec.settings import with_defaults
 
 REPO = Path(__file__).parents[1]
 GOLDEN = REPO / "tests/data/golden"

@@ -10,13 +10,13 @@ from hypothesis import strategies as st
 
 from helpers import call, sample_of, some_reads, write_fastq
 from readvec import ReadvecError
+from readvec.common.settings import with_defaults
 from readvec.reads import records
 from readvec.reads.chunking import chunk_sample
 from readvec.reads.chunks import ROW_SCHEMAS, read_chunk
 from readvec.reads.manifest import manifest_path
 from readvec.reads.tickets import last_drawn_ticket, tickets
 from readvec.samples.sample import Lane, Sample
-from readvec.settings import with_defaults
 
 reads_lists = st.lists(st.text("ACGTN", max_size=90), max_size=25)
 
@@ -170,9 +170,9 @@ def test_layers_import_only_what_they_may():
     assert not {"torch", "snakemake"} & imported("readvec.cli.step", "readvec.reads.chunking")
     # With --sdm conda, the Snakefile has nothing but Snakemake's own dependencies.
     assert not {"numpy", "pyarrow", "tqdm", "filelock", "openpyxl"} & imported(
-        "readvec.run", "readvec.slurm", "readvec.logs"
+        "readvec.run", "readvec.slurm", "readvec.common.logs"
     )
     assert not {"snakemake", "dnaio", "Bio", "xopen", "jsonschema"} & imported(
-        "readvec.engine.rank", "benchmarks.speed"
+        "readvec.jobs.rank", "benchmarks.speed"
     )
     assert not {"numpy", "pyarrow"} & imported("readvec.cli.main")

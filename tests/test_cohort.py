@@ -15,10 +15,10 @@ from readvec import ReadvecError, load_model, open_table
 from readvec.cli import step
 from readvec.cohort import centroids
 from readvec.cohort.centroids import check_centroids
-from readvec.layout import Layout
+from readvec.common.settings import with_defaults
 from readvec.models.fetch import fetch_model
+from readvec.planning.layout import Layout
 from readvec.report.analysis import hints, ordination
-from readvec.settings import with_defaults
 
 HOSTILE = "</script><img src=x onerror=alert(1)>"
 

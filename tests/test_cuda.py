@@ -11,11 +11,11 @@ from benchmarks.checkpoints import SHAPES, write_checkpoint
 
 from helpers import GOLDEN, NT_V2, READVEC, REPO, call, golden, some_reads, unavailable, write_fastq
 from readvec import load_model, open_table
-from readvec.engine import arithmetic
-from readvec.engine.arithmetic import Arithmetic
-from readvec.engine.probe import DRIFT_LIMITS, drift
-from readvec.models.attention import flash_attention, per_length_attention
+from readvec.inference import arithmetic
+from readvec.inference.arithmetic import Arithmetic
+from readvec.inference.probe import DRIFT_LIMITS, drift
 from readvec.models.batch import Batch
+from readvec.models.kernels.attention import flash_attention, per_length_attention
 from readvec.reads.bases import random_sequences
 
 CUDA = torch.device("cuda", 0)

@@ -13,7 +13,7 @@ import yaml
 from browser import opened
 from helpers import REPO, call
 from readvec import __version__
-from readvec.settings import schema
+from readvec.common.settings import schema
 
 PAGES = [*REPO.glob("*.md"), *REPO.glob("docs/*.md"), *REPO.glob("config/**/*.md")]
 ON_PATH = {"PATH": f"{Path(sys.executable).parent}:{os.environ['PATH']}"}

@@ -10,10 +10,10 @@ from safetensors.torch import load_file, save_file
 
 from helpers import GOLDEN, NT_V2, call, golden, some_reads
 from readvec import ReadvecError, load_model
-from readvec.engine import arithmetic, network_embedder
-from readvec.engine.arithmetic import Arithmetic
-from readvec.engine.forward import Forward
-from readvec.engine.probe import DRIFT_LIMITS, drift
+from readvec.inference import arithmetic, network_embedder
+from readvec.inference.arithmetic import Arithmetic
+from readvec.inference.forward import Forward
+from readvec.inference.probe import DRIFT_LIMITS, drift
 from readvec.models.encoder import Encoder
 from readvec.reads.bases import normalise
 

@@ -14,11 +14,11 @@ from Bio import SeqIO
 
 from helpers import ESM2, GOLDEN, NT_V2, READVEC, REPO, call
 from readvec import ReadvecError, load_model
-from readvec.engine.probe import drift
+from readvec.common.settings import with_defaults
+from readvec.inference.probe import drift
 from readvec.models.fetch import fetch_model
 from readvec.models.published import PUBLISHED, SEQUENCE, TOLERANCE
 from readvec.reads.bases import normalise
-from readvec.settings import with_defaults
 
 
 @pytest.fixture

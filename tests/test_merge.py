@@ -11,8 +11,8 @@ import pytest
 
 from helpers import NT_V2, REPO, chunked_job, embed_here, some_reads
 from readvec import ReadvecError, load_model, open_table
-from readvec.engine.job import part_path
-from readvec.files import atomic
+from readvec.common.files import atomic
+from readvec.jobs.job import part_path
 from readvec.reads.chunks import ROW_SCHEMAS, chunk_path
 from readvec.tables import draw
 from readvec.tables.merge import merge_parts

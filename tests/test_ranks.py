@@ -26,10 +26,10 @@ from helpers import (
     wait_for,
     write_fastq,
 )
-from readvec.engine import gpus, progress
-from readvec.engine.launch import run_job
-from readvec.files import digest
-from readvec.layout import Layout
+from readvec.common.files import digest
+from readvec.jobs import gpus, progress
+from readvec.jobs.launch import run_job
+from readvec.planning.layout import Layout
 from readvec.reads.chunking import chunk_sample
 from readvec.samples.sample import Lane, Sample
 from readvec.tables.merge import merge_parts

@@ -5,7 +5,7 @@ import yaml
 
 from helpers import REPO
 from readvec import ReadvecError
-from readvec.settings import Settings, parse_settings, schema, with_defaults
+from readvec.common.settings import Settings, parse_settings, schema, with_defaults
 
 
 def test_the_schema_the_class_and_the_config_file_agree():

@@ -4,12 +4,13 @@ from types import SimpleNamespace
 import pytest
 
 from helpers import sample_of, write_fastq
-from readvec import ReadvecError, estimate, sizing
+from readvec import ReadvecError
+from readvec.common.settings import with_defaults
 from readvec.models.info import KMER_INFO
+from readvec.planning import estimate, sizing
+from readvec.planning.sizing import Size, Sizing
+from readvec.planning.slurm import Site, granted_gpus
 from readvec.reads.bases import random_sequences
-from readvec.settings import with_defaults
-from readvec.sizing import Size, Sizing
-from readvec.slurm import Site, granted_gpus
 
 NT_50M = replace(
     KMER_INFO, family="NT", width=512, layers=12, context=2048, bases_per_token=6, layer_weights=16 * 512**2

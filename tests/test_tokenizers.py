@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from transformers import EsmTokenizer
 
 from helpers import GOLDEN, NT_V2, golden
-from readvec.engine.plan import make_plan
+from readvec.inference.plan import make_plan
 from readvec.models import kmer_frequencies
 from readvec.models.families import load_checkpoint
 from readvec.models.tokenizers import kmer, subword

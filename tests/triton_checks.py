@@ -6,9 +6,9 @@ import torch
 import triton
 from triton.backends.compiler import GPUTarget
 
-from readvec.models.attention import per_length_attention
 from readvec.models.batch import Batch
-from readvec.models.tiled_attention import attention_kernel, tiled_attention
+from readvec.models.kernels.attention import per_length_attention
+from readvec.models.kernels.tiled_attention import attention_kernel, tiled_attention
 
 
 def interpret(size, alibi):

@@ -1,26 +1,23 @@
-"""Turn sequencing reads into embeddings."""
+"""Turn sequencing reads into embeddings. docs/python.md describes these names."""
 
-from pathlib import Path
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from readvec.errors import ReadvecError
+from readvec.common.errors import ReadvecError
+from readvec.common.paths import SNAKEFILE
 
 if TYPE_CHECKING:
-    from readvec.api import load_model, open_table
+    from readvec.inference.loading import load_model
+    from readvec.tables.reader import open_table
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"
 __all__ = ["SNAKEFILE", "ReadvecError", "load_model", "open_table"]
 
-PACKAGE = Path(__file__).parent
-# Links to the workflow, profiles and config of a checkout; copies of them in a wheel.
-BUNDLE = PACKAGE / "bundle"
-SNAKEFILE = str(BUNDLE / "workflow" / "Snakefile")
+# Imported on first use, so that `readvec --help` does not wait for NumPy and Arrow.
+_HOMES = {"load_model": "readvec.inference.loading", "open_table": "readvec.tables.reader"}
 
 
 def __getattr__(name: str) -> Any:
-    # On first use, so that `readvec --help` does not wait for NumPy and Arrow.
-    if name not in __all__:
+    if name not in _HOMES:
         raise AttributeError(f"module 'readvec' has no attribute '{name}'")
-    from readvec import api
-
-    return getattr(api, name)
+    return getattr(import_module(_HOMES[name]), name)

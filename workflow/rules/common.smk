@@ -12,13 +12,13 @@ from snakemake.settings.types import DeploymentMethod
 # A clone's own package comes before an installed one. A workflow loaded by URL has only the installed one.
 sys.path.insert(0, PACKAGE_PARENT)
 
-from readvec import PACKAGE
-from readvec.engine.gpus import visible_gpus
-from readvec.errors import ReadvecError
-from readvec.logs import failures_since
-from readvec.run import Run
-from readvec.sizing import cohort_request
-from readvec.slurm import Site, granted_gpus
+from readvec.common.paths import PACKAGE
+from readvec.jobs.gpus import visible_gpus
+from readvec.common.errors import ReadvecError
+from readvec.common.logs import failures_since
+from readvec.planning.run import Run
+from readvec.planning.sizing import cohort_request
+from readvec.planning.slurm import Site, granted_gpus
 
 # With many samples, Snakemake would spend seconds collecting garbage.
 gc.set_threshold(100_000)

@@ -2,14 +2,14 @@
 
 import argparse
 
-from readvec.engine.embedder import make_embedder
-from readvec.engine.timing import timed_run
-from readvec.errors import ReadvecError
+from readvec.common.errors import ReadvecError
+from readvec.common.settings import settings_among, with_defaults
+from readvec.inference.loading import make_embedder
+from readvec.inference.timing import timed_run
 from readvec.models.fetch import fetch_model
 from readvec.models.info import ModelInfo
 from readvec.models.published import SEQUENCE, TOLERANCE, Published, published_like
 from readvec.reads.bases import random_sequences
-from readvec.settings import settings_among, with_defaults
 
 
 def main(arguments: argparse.Namespace) -> None:

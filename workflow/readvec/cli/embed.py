@@ -6,19 +6,19 @@ import shutil
 
 import pyarrow as pa
 
-from readvec.engine.job import Job
-from readvec.engine.launch import run_job
-from readvec.errors import ReadvecError
-from readvec.files import digest
-from readvec.layout import Layout
+from readvec.common.errors import ReadvecError
+from readvec.common.files import digest
+from readvec.common.settings import settings_among
+from readvec.jobs.job import Job
+from readvec.jobs.launch import run_job
 from readvec.models.fetch import fetch_model
+from readvec.planning.layout import Layout
+from readvec.planning.sizing import Size, Sizing
 from readvec.reads.chunking import chunk_sample
 from readvec.reads.manifest import Manifest, manifest_path
 from readvec.samples.names import parse_file_name
 from readvec.samples.sample import Lane, Sample
 from readvec.samples.sheet import lane_problems, unfold
-from readvec.settings import settings_among
-from readvec.sizing import Size, Sizing
 from readvec.tables.merge import merge_parts
 
 log = logging.getLogger(__name__)

@@ -7,8 +7,8 @@ import shlex
 import shutil
 from pathlib import Path
 
-from readvec import BUNDLE
-from readvec.errors import ReadvecError
+from readvec.common.errors import ReadvecError
+from readvec.common.paths import BUNDLE
 from readvec.reads.lanes import start_as_mates
 from readvec.samples.delivery import find_samples
 from readvec.samples.illumina import apply_illumina_sheet

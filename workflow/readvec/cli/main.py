@@ -8,9 +8,9 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from readvec import __version__
-from readvec.errors import ReadvecError
-from readvec.settings import MODEL_SETTINGS, schema
-from readvec.threads import switch_threads_promptly
+from readvec.common.errors import ReadvecError
+from readvec.common.settings import MODEL_SETTINGS, schema
+from readvec.common.threads import switch_threads_promptly
 
 _EMBED_SETTINGS = (
     *("model", "unit", *MODEL_SETTINGS),

@@ -4,8 +4,8 @@ import argparse
 import os
 import sys
 
-from readvec.engine.meeting import Meeting
-from readvec.errors import ReadvecError
+from readvec.common.errors import ReadvecError
+from readvec.jobs.meeting import Meeting
 
 
 def main(arguments: argparse.Namespace) -> None:
@@ -13,11 +13,11 @@ def main(arguments: argparse.Namespace) -> None:
     meeting = Meeting(arguments.folder)
     try:
         if arguments.role == "node":
-            from readvec.engine.node import run_node
+            from readvec.jobs.node import run_node
 
             run_node(meeting)
         else:
-            from readvec.engine.rank import run_rank
+            from readvec.jobs.rank import run_rank
 
             run_rank(meeting)
     except (ReadvecError, OSError) as error:

@@ -10,14 +10,15 @@ import pandas as pd
 import yaml
 
 from readvec.cohort.centroids import check_centroids
-from readvec.engine.embedder import Embedder, make_embedder
-from readvec.engine.timing import timed_run
-from readvec.errors import ReadvecError
-from readvec.estimate import HEAD_BYTES, Estimate, estimate
+from readvec.common.errors import ReadvecError
+from readvec.inference.embedder import Embedder
+from readvec.inference.loading import make_embedder
+from readvec.inference.timing import timed_run
 from readvec.models.fetch import fetch_model, relocate
+from readvec.planning.estimate import HEAD_BYTES, Estimate, estimate
+from readvec.planning.run import Run
+from readvec.planning.sizing import GPU_FLOPS, Sizing
 from readvec.reads.manifest import MIN_ROW_COST
-from readvec.run import Run
-from readvec.sizing import GPU_FLOPS, Sizing
 
 # What is left of a table's vectors after compression. Most k-mer counts are 0, 1 or 2.
 _COMPRESSED_SHARE = {"network": 0.93, "kmer": 0.26}

@@ -5,7 +5,7 @@ import os
 import sys
 from pathlib import Path
 
-from readvec import BUNDLE, SNAKEFILE
+from readvec.common.paths import BUNDLE, SNAKEFILE
 
 
 def main(arguments: argparse.Namespace) -> None:

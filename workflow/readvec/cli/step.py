@@ -8,14 +8,14 @@ from collections.abc import Callable
 from pathlib import Path
 
 from readvec.cohort.centroids import Centroids, check_centroids, learn_centroids
-from readvec.engine.job import Job
-from readvec.files import atomic, write_json
-from readvec.layout import Layout
+from readvec.common.files import atomic, write_json
+from readvec.common.settings import Settings
+from readvec.jobs.job import Job
 from readvec.models import fetch
 from readvec.models.info import ModelInfo
+from readvec.planning.layout import Layout
 from readvec.samples.sample import Sample
 from readvec.samples.sheet import read_sheet
-from readvec.settings import Settings
 
 
 def main(arguments: argparse.Namespace) -> None:
@@ -35,7 +35,7 @@ def chunk_reads(layout: Layout, name: str) -> None:
 
 
 def embed(layout: Layout, name: str, gpus: str, threads: str) -> None:
-    from readvec.engine.launch import run_job
+    from readvec.jobs.launch import run_job
 
     job = Job(
         layout.chunks(name),

@@ -7,10 +7,10 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from readvec.errors import ReadvecError
-from readvec.files import checksum
+from readvec.common.errors import ReadvecError
+from readvec.common.files import checksum
+from readvec.common.settings import Settings
 from readvec.models.info import ModelInfo
-from readvec.settings import Settings
 from readvec.tables.format import (
     Provenance,
     differences,

@@ -10,9 +10,9 @@ from scipy.spatial.distance import pdist, squareform
 
 from readvec.cohort.centroids import Centroids, balanced_draw
 from readvec.cohort.summary import Summary
-from readvec.errors import ReadvecError
-from readvec.files import atomic, read_json
-from readvec.layout import Layout
+from readvec.common.errors import ReadvecError
+from readvec.common.files import atomic, read_json
+from readvec.planning.layout import Layout
 from readvec.samples.sample import Sample
 from readvec.tables.format import write_table
 

@@ -7,7 +7,7 @@ import numpy as np
 
 from readvec.cohort.centroids import LEARNING_ROWS
 from readvec.cohort.cohort import Cohort
-from readvec.files import atomic
+from readvec.common.files import atomic
 from readvec.tables.format import embedding_matrix
 
 EXAMPLES_PER_CLUSTER = 5

@@ -9,10 +9,10 @@ import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
 from readvec.cohort.centroids import Centroids, open_matching
-from readvec.files import read_json, write_json
+from readvec.common.files import read_json, write_json
+from readvec.common.threads import ahead
 from readvec.reads.tickets import tickets
 from readvec.tables.format import embedding_matrix
-from readvec.threads import ahead
 
 
 @dataclass(frozen=True)

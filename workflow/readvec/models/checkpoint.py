@@ -8,8 +8,8 @@ import torch
 from safetensors.torch import load_file
 from torch import Tensor
 
-from readvec.errors import ReadvecError, first_line
-from readvec.files import read_json
+from readvec.common.errors import ReadvecError, first_line
+from readvec.common.files import read_json
 from readvec.models.source import weight_files
 
 

@@ -1,19 +1,19 @@
 """The one transformer encoder behind every native family.
 
-Shapes: T tokens in a batch, H width, A heads, D head size, F feed-forward size.
+Shapes: T tokens in a batch, H width, A heads, D head size.
 The residual stream and the rotation are float32, whatever type the matrices have.
 """
 
-from collections.abc import Callable
 from dataclasses import dataclass
-from typing import Literal, cast
+from typing import Literal, NamedTuple, Self, cast
 
 import torch
 import torch.nn.functional as F
 from torch import Tensor, nn
 
-from readvec.models.attention import Attention, per_length_attention
 from readvec.models.batch import Batch
+from readvec.models.steps import Product, Steps
+from readvec.models.weights import Affine, Linear, converted, frozen, matrix_entries
 
 
 @dataclass(frozen=True)
@@ -26,77 +26,26 @@ class EncoderConfig:
     post_norm: bool = False  # each norm replaces the residual stream, instead of branching off it
 
 
-def frozen(tensor: Tensor) -> nn.Parameter:
-    return nn.Parameter(tensor, requires_grad=False)
-
-
-class Affine(nn.Module):
-    def __init__(self, weight: Tensor, bias: Tensor | None) -> None:
-        super().__init__()
-        self.weight = frozen(weight)
-        self.bias = None if bias is None else frozen(bias)
-
-
-class Linear(Affine):
-    def forward(self, x: Tensor) -> Tensor:
-        return F.linear(x, self.weight, self.bias)
-
-
-def add_and_norm(
-    x_TH: Tensor,
-    update_TH: Tensor,
-    weight: Tensor,
-    bias: Tensor,
-    eps: float,
-    post_norm: bool,
-    dtype: torch.dtype,
-) -> Tensor:
-    """Add to the residual stream in place, and return what the next product takes."""
-    x_TH += update_TH
-    normed = F.layer_norm(x_TH, weight.shape, weight, bias, eps)
-    if post_norm:
-        x_TH.copy_(normed)
-    return normed.to(dtype)
-
-
-def rotate(x_TAD: Tensor, cos: Tensor, signed_sin: Tensor) -> Tensor:
-    """Turn each pair of channels (j, j + D/2) by its token's angle."""
-    halves = x_TAD.unflatten(-1, (2, -1))
-    return torch.addcmul(halves * cos, halves.flip(-2), signed_sin).flatten(-2).to(x_TAD.dtype)
-
-
-def activate(x: Tensor, activation: str, gated: bool) -> Tensor:
-    function = F.silu if activation == "silu" else F.gelu
-    if not gated:
-        return function(x)
-    gate, value = x.chunk(2, dim=-1)
-    return function(gate).mul_(value)
-
-
-@dataclass(frozen=True)
-class Steps:
-    """What lies between the matrix products. The engine swaps in compiled and fused forms."""
-
-    add_and_norm: Callable[..., Tensor] = add_and_norm
-    rotate: Callable[..., Tensor] = rotate
-    activate: Callable[..., Tensor] = activate
-    attention: Attention = per_length_attention
-
-
-class Expansion(Linear):
-    """The feed-forward's first product with its activation, which some hardware does in one go."""
-
-    def expand(self, x_TH: Tensor, config: EncoderConfig, steps: Steps) -> Tensor:
-        return steps.activate(self(x_TH), config.activation, config.gated)
-
-
 class Block(nn.Module):
+    """The weights of a layer."""
+
     def __init__(
-        self, attention_norm: Affine, qkv: Linear, mix: Linear, ffn_norm: Affine, up: Expansion, down: Linear
+        self, attention_norm: Affine, qkv: Linear, mix: Linear, ffn_norm: Affine, up: Linear, down: Linear
     ) -> None:
         super().__init__()
         self.attention_norm, self.qkv, self.mix = attention_norm, qkv, mix
         self.ffn_norm, self.up, self.down = ffn_norm, up, down
+
+
+class Layer(NamedTuple):
+    """A block that is ready to run."""
+
+    attention_norm: Affine
+    qkv: Product
+    mix: Product
+    ffn_norm: Affine
+    up: Product
+    down: Product
 
 
 class Encoder(nn.Module):
@@ -105,6 +54,8 @@ class Encoder(nn.Module):
     A post-norm model is the same chain of norms and sublayers as a pre-norm one: the norm that ends
     one of its layers is the `attention_norm` of the next.
     """
+
+    takes_steps = True
 
     def __init__(
         self,
@@ -119,14 +70,32 @@ class Encoder(nn.Module):
         self.embeddings, self.positions = frozen(embeddings), frozen(positions)
         self.blocks = cast(list[Block], nn.ModuleList(blocks))
         self.final_norm: Affine | None = final_norm
-        self.steps = Steps()
-        self.dtype = torch.float32
+        self.layer_weights = matrix_entries(blocks[0])
+        # `running` sets these.
+        self.dtype, self.steps = torch.float32, Steps()
+        self.layers: list[Layer] = []
 
     def stop_at(self, depth: int) -> None:
-        """Keep only what hidden state `depth` needs."""
         if depth < len(self.blocks):
             self.final_norm = self.blocks[depth].attention_norm if self.config.post_norm else None
             self.blocks = self.blocks[:depth]
+
+    def running(self, device: torch.device, dtype: torch.dtype, steps: Steps) -> Self:
+        copy = converted(self, device, dtype)
+        copy.dtype, copy.steps = dtype, steps
+        copy.layers = [
+            Layer(
+                block.attention_norm,
+                steps.product(block.qkv),
+                steps.product(block.mix),
+                block.ffn_norm,
+                steps.expansion(block.up, self.config.activation, self.config.gated),
+                steps.product(block.down),
+            )
+            for block in copy.blocks
+        ]
+        del copy.blocks  # a product may keep its matrix in a form of its own
+        return copy
 
     def forward(self, batch: Batch) -> Tensor:
         config, steps = self.config, self.steps
@@ -144,12 +113,12 @@ class Encoder(nn.Module):
             )
 
         update_TH = torch.zeros_like(x_TH, dtype=self.dtype)
-        for block in self.blocks:
-            qkv = block.qkv(normed(update_TH, block.attention_norm)).unflatten(1, (3 * config.heads, -1))
+        for layer in self.layers:
+            qkv = layer.qkv(normed(update_TH, layer.attention_norm)).unflatten(1, (3 * config.heads, -1))
             qk, v_TAD = qkv.split([2 * config.heads, config.heads], dim=1)
             if config.positions == "rotary":
                 qk = steps.rotate(qk, cos, signed_sin)
             q_TAD, k_TAD = qk.chunk(2, dim=1)
-            update_TH = block.mix(attend(q_TAD, k_TAD, v_TAD).flatten(1))
-            update_TH = block.down(block.up.expand(normed(update_TH, block.ffn_norm), config, steps))
+            update_TH = layer.mix(attend(q_TAD, k_TAD, v_TAD).flatten(1))
+            update_TH = layer.down(layer.up(normed(update_TH, layer.ffn_norm)))
         return normed(update_TH, self.final_norm, torch.float32) if self.final_norm else x_TH + update_TH

@@ -6,8 +6,9 @@ import re
 from dataclasses import replace
 from pathlib import Path
 
-from readvec.errors import ReadvecError, first_line
-from readvec.files import checksum, read_json, write_json
+from readvec.common.errors import ReadvecError, first_line
+from readvec.common.files import checksum, read_json, write_json
+from readvec.common.settings import Settings
 from readvec.models.info import KMER_INFO, ModelInfo
 from readvec.models.source import (
     DESCRIPTIONS,
@@ -18,7 +19,6 @@ from readvec.models.source import (
     source_identity,
     weight_files,
 )
-from readvec.settings import Settings
 
 # Tokens vary in length, and this leaves room for a window with shorter ones than most.
 _SUBWORD_WINDOW_SHARE = 0.95
@@ -107,7 +107,7 @@ def _describe(settings: Settings, folder: Path, revision: str | None) -> ModelIn
             (context - len(tokenizer.prefix + tokenizer.suffix)) * tokenizer.bases_per_token * share
         ),
         bases_per_token=tokenizer.bases_per_token,
-        layer_weights=sum(p.numel() for p in model.network.blocks[0].parameters() if p.ndim > 1),
+        layer_weights=model.network.layer_weights,
     )
 
 

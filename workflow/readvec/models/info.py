@@ -4,10 +4,10 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from readvec.errors import ReadvecError
-from readvec.files import read_json, write_json
+from readvec.common.errors import ReadvecError
+from readvec.common.files import read_json, write_json
+from readvec.common.settings import Settings
 from readvec.models.source import KMER
-from readvec.settings import Settings
 
 
 @dataclass(frozen=True)

@@ -1,19 +1,41 @@
-from dataclasses import dataclass
-from typing import TYPE_CHECKING
+"""What a family makes of a checkpoint."""
 
-from readvec.models.encoder import Encoder
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Protocol, Self
+
+import torch
+from torch import Tensor, nn
+
+from readvec.models.batch import Batch
+from readvec.models.steps import Steps
 from readvec.models.tokenizers.base import Tokenizer
 
-if TYPE_CHECKING:
-    from readvec.models.stock import StockNetwork
+
+class Network(Protocol):
+    """A torch module that maps a Batch to a float32 state for each token."""
+
+    takes_steps: bool  # whether it runs the Steps that it is given, or has kernels of its own
+
+    @property
+    def layer_weights(self) -> int:
+        """The matrix entries in one layer."""
+
+    def __call__(self, batch: Batch) -> Tensor: ...
+
+    def parameters(self) -> Iterator[nn.Parameter]: ...
+
+    def stop_at(self, depth: int) -> None:
+        """Keep only what hidden state `depth` needs."""
+
+    def running(self, device: torch.device, dtype: torch.dtype, steps: Steps) -> Self:
+        """A copy on the device, with the matrices in `dtype` and all else in float32."""
 
 
 @dataclass(frozen=True)
 class Model:
-    """What a family makes of a checkpoint. The network maps a Batch to a float32 state for each token."""
-
     family: str
-    network: "Encoder | StockNetwork"
+    network: Network
     tokenizer: Tokenizer
     width: int
     layers: int

@@ -3,9 +3,9 @@
 import re
 from pathlib import Path
 
-from readvec.errors import ReadvecError
-from readvec.files import stamp
-from readvec.settings import Settings
+from readvec.common.errors import ReadvecError
+from readvec.common.files import stamp
+from readvec.common.settings import Settings
 
 KMER = "kmer"
 

@@ -7,15 +7,15 @@ from pathlib import Path
 import numpy as np
 import pyarrow as pa
 
-from readvec.errors import ReadvecError
+from readvec.common.errors import ReadvecError
+from readvec.common.settings import Settings
+from readvec.common.threads import ahead
 from readvec.reads.chunks import write_chunk
 from readvec.reads.lanes import SampleReads
 from readvec.reads.manifest import MIN_ROW_COST, Manifest
 from readvec.reads.selection import Selection
 from readvec.reads.units import as_joined, as_windows
 from readvec.samples.sample import Sample
-from readvec.settings import Settings
-from readvec.threads import ahead
 
 log = logging.getLogger(__name__)
 

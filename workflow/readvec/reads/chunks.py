@@ -5,8 +5,8 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from readvec.errors import ReadvecError
-from readvec.files import atomic
+from readvec.common.errors import ReadvecError
+from readvec.common.files import atomic
 
 _READ = [("read_index", pa.int64()), ("read_id", pa.string()), ("mate", pa.int8()), ("length", pa.int32())]
 # A row's bases run from `start` in its first read up to, and not including, `end` in its last.

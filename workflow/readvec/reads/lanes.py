@@ -9,10 +9,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from readvec.errors import ReadvecError
+from readvec.common.errors import ReadvecError
+from readvec.common.threads import ahead
 from readvec.reads.records import ReadsFile
 from readvec.samples.sample import Lane, Sample
-from readvec.threads import ahead
 
 # Old Illumina pipelines number the index read 2, and the second mate 3.
 _MATE_ENDINGS = pa.array([f"{mark}1 {mark}{mate}" for mark in "/._:-R" for mate in "23"] + [".f .r"])

@@ -4,7 +4,7 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from readvec.files import read_json, write_json
+from readvec.common.files import read_json, write_json
 
 # In bases, towards a chunk's size. However short a read, its vector takes as much room as any other.
 MIN_ROW_COST = 64

@@ -12,7 +12,7 @@ from typing import Any
 import dnaio
 import pyarrow as pa
 
-from readvec.errors import ReadvecError
+from readvec.common.errors import ReadvecError
 from readvec.reads.bases import NotABase, normalise
 from readvec.reads.manifest import MIN_ROW_COST
 from readvec.reads.stream import Stream

@@ -6,10 +6,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from readvec.common.settings import Settings
 from readvec.reads.lanes import SampleReads
 from readvec.reads.tickets import last_drawn_ticket, tickets
 from readvec.samples.sample import Sample
-from readvec.settings import Settings
 
 
 class Selection:

@@ -8,7 +8,7 @@ from typing import Any, cast
 
 from xopen import xopen
 
-from readvec.threads import ahead
+from readvec.common.threads import ahead
 
 _BLOCK_BYTES = 1 << 20
 # SAM specification 4.1: the header of every BGZF block, and the empty block that ends a file.

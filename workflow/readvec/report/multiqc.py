@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from readvec.files import write_json
+from readvec.common.files import write_json
 
 _COLUMNS = {
     "reads_in": {"title": "Reads in", "format": "{:,.0f}"},

@@ -11,7 +11,7 @@ import plotly.graph_objects as go
 from plotly.offline import get_plotlyjs
 
 from readvec.cohort.cohort import Cohort
-from readvec.files import atomic
+from readvec.common.files import atomic
 from readvec.models.info import ModelInfo
 from readvec.report import analysis, figures
 

@@ -10,7 +10,7 @@ from typing import Any
 
 import charset_normalizer
 
-from readvec.errors import ReadvecError
+from readvec.common.errors import ReadvecError
 
 Row = tuple[int, list[str]]
 _MAX_BYTES = 20_000_000

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 
-from readvec.errors import ReadvecError
+from readvec.common.errors import ReadvecError
 from readvec.samples.names import FileName, as_processed_pair, is_reads_file, natural_order, parse_file_name
 from readvec.samples.sample import Lane, Sample
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from itertools import takewhile
 from pathlib import Path
 
-from readvec.errors import ReadvecError
+from readvec.common.errors import ReadvecError
 from readvec.samples.cells import rows_from_header
 from readvec.samples.sample import Sample
 from readvec.samples.sheet import header_key

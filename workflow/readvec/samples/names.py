@@ -5,7 +5,7 @@ import unicodedata
 from dataclasses import dataclass
 from pathlib import Path
 
-from readvec.settings import SHELL_ACTIVE
+from readvec.common.settings import SHELL_ACTIVE
 
 READS_SUFFIX = re.compile(r"\.(fastq|fq|fasta|fas|fa|fna|bam)(\.(gz|bgz|bz2|xz|zst))?$", re.IGNORECASE)
 

@@ -1,7 +1,7 @@
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from readvec.files import digest, stamp
+from readvec.common.files import digest, stamp
 
 
 @dataclass(frozen=True)

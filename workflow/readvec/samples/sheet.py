@@ -12,8 +12,8 @@ from typing import Any
 
 import yaml
 
-from readvec import BUNDLE
-from readvec.errors import ReadvecError
+from readvec.common.errors import ReadvecError
+from readvec.common.paths import BUNDLE
 from readvec.samples.cells import Row, rows_from_header
 from readvec.samples.names import READS_SUFFIX, name_problem, parse_file_name, reads_files_in
 from readvec.samples.sample import Lane, Sample

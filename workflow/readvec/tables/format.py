@@ -8,10 +8,10 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from readvec.errors import ReadvecError
-from readvec.files import atomic
+from readvec.common.errors import ReadvecError
+from readvec.common.files import atomic
+from readvec.common.settings import Settings
 from readvec.models.info import ModelInfo
-from readvec.settings import Settings
 
 FORMAT_VERSION = 1
 Provenance = dict[str, Any]

@@ -8,15 +8,15 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from readvec.engine.job import Job, part_path
-from readvec.engine.parts import KEY_COLUMNS, Part, read_part, read_work
-from readvec.errors import ReadvecError
-from readvec.files import atomic, remove_partials
+from readvec.common.errors import ReadvecError
+from readvec.common.files import atomic, remove_partials
+from readvec.common.threads import ahead
+from readvec.jobs.job import Job, part_path
+from readvec.jobs.parts import KEY_COLUMNS, Part, read_part, read_work
 from readvec.reads.chunks import ROW_SCHEMAS, read_chunk
 from readvec.tables.draw import Draw
 from readvec.tables.format import embedding_column, table_writer, with_provenance
 from readvec.tables.stats import provenance_of, stats_of
-from readvec.threads import ahead
 
 
 def merge_parts(job: Job, table: Path, draw_to: Path | None = None) -> dict[str, Any]:

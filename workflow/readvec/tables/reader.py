@@ -50,3 +50,8 @@ class Table:
 
     def arrow_batches(self, rows: int = 8192, columns: list[str] | None = None) -> Iterator[pa.RecordBatch]:
         return self._file.iter_batches(rows, columns=columns, use_threads=False) if len(self) else iter(())
+
+
+def open_table(path: str | PathLike[str]) -> Table:
+    """Open a table that readvec wrote, to read it whole or in batches."""
+    return Table(path)

@@ -6,8 +6,8 @@ from importlib.metadata import version
 from typing import Any
 
 from readvec import __version__
-from readvec.engine.job import Job
-from readvec.engine.parts import Work
+from readvec.jobs.job import Job
+from readvec.jobs.parts import Work
 from readvec.tables.format import Provenance, vector_provenance
 
 

@@ -5,7 +5,7 @@ from typing import NamedTuple, Protocol
 import numpy as np
 import pyarrow as pa
 
-from readvec.errors import ReadvecError
+from readvec.common.errors import ReadvecError
 
 
 class Tokens(NamedTuple):

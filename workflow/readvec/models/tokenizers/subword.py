@@ -6,7 +6,7 @@ import numpy as np
 import pyarrow as pa
 import tokenizers
 
-from readvec.errors import ReadvecError
+from readvec.common.errors import ReadvecError
 from readvec.models.tokenizers.base import Tokens
 from readvec.reads.bases import flat, from_flat, offsets_of, random_sequences, spans, window_bounds
 

@@ -1,1 +1,0 @@
-"""From sequences to vectors, fast, on any number of devices."""

@@ -1,0 +1,1 @@
+"""From sequences to vectors on one device: batching, arithmetic and the self-check."""

@@ -1,0 +1,88 @@
+"""The embed step: start ranks for the chunks that have no part yet, and see them through."""
+
+import logging
+import os
+import subprocess
+import sys
+import tempfile
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing, suppress
+from pathlib import Path
+
+from readvec.common.errors import ReadvecError
+from readvec.inference.embedder import KmerEmbedder
+from readvec.jobs.gpus import lease_gpus
+from readvec.jobs.job import Job
+from readvec.jobs.meeting import Meeting
+from readvec.jobs.parts import read_part
+from readvec.jobs.progress import Progress
+from readvec.jobs.worker import embed_chunks
+
+log = logging.getLogger(__name__)
+
+
+def run_job(job: Job) -> None:
+    rows = job.manifest.chunk_rows
+    chunks = _unfinished_chunks(job)
+    if len(chunks) < len(rows):
+        log.info("keeping %d of %d chunks from an earlier attempt", len(rows) - len(chunks), len(rows))
+    if not chunks:
+        return
+    remaining = sum(rows[index] for index in chunks)
+    unit = "reads" if job.settings.unit == "read" else "windows"
+    with closing(Progress(job.manifest.sample, unit, sum(rows) - remaining, sum(rows))) as progress:
+        if (
+            job.ranks == 1 and not job.model.is_network
+        ):  # torchrun would take longer to start than this to run
+            embed_chunks(job, KmerEmbedder(job.model, job.settings), chunks, 0, progress.advance)
+        else:
+            _run_ranks(job, chunks, progress)
+        progress.show(remaining)
+
+
+def _unfinished_chunks(job: Job) -> list[int]:
+    indexes = range(len(job.manifest.chunk_rows))
+    with ThreadPoolExecutor(job.threads) as threads:
+        missing = threads.map(lambda index: read_part(job.parts, index) is None, indexes)
+        return [index for index, is_missing in zip(indexes, missing, strict=True) if is_missing]
+
+
+def _run_ranks(job: Job, chunks: list[int], progress: Progress) -> None:
+    one_node = job.settings.nodes == 1
+    with (
+        tempfile.TemporaryDirectory(
+            prefix="readvec-", dir=None if one_node else job.chunks, ignore_cleanup_errors=True
+        ) as folder,
+        lease_gpus(job.gpus if one_node and job.on_gpus else 0) as selected,
+    ):
+        meeting = Meeting(Path(folder).absolute())
+        meeting.announce(job, chunks)
+        command = ([] if one_node else _srun(job)) + meeting.command("node")
+        # Ranks end when this pipe closes, however this process does.
+        with subprocess.Popen(command, stdin=subprocess.PIPE, env=_environment(job) | selected) as process:
+            while process.returncode is None:
+                with suppress(subprocess.TimeoutExpired):
+                    process.wait(0.5)
+                if (done := meeting.rows_done()) is not None:
+                    progress.show(done)
+        if process.returncode != 0:
+            raise ReadvecError(meeting.failure() or f"torchrun ended with status {process.returncode}")
+
+
+def _srun(job: Job) -> list[str]:
+    counts = [
+        f"--nodes={job.settings.nodes}",
+        f"--ntasks={job.settings.nodes}",
+        f"--cpus-per-task={job.threads}",
+    ]
+    return ["srun", *counts, "--ntasks-per-node=1", "--kill-on-bad-exit", "--export=ALL"]
+
+
+def _environment(job: Job) -> dict[str, str]:
+    threads = str(max(1, job.threads // job.ranks_per_node))
+    chosen = dict.fromkeys(["OMP_NUM_THREADS", "MKL_NUM_THREADS", "RAYON_NUM_THREADS"], threads)
+    chosen |= {"HF_HUB_OFFLINE": "1", "TORCH_DISABLE_SHARE_RDZV_TCP_STORE": "1", "NCCL_RAS_ENABLE": "0"}
+    if job.settings.nodes == 1:
+        loopback = "lo0" if sys.platform == "darwin" else "lo"
+        chosen |= {"GLOO_SOCKET_IFNAME": loopback, "NCCL_SOCKET_IFNAME": loopback, "NCCL_IB_DISABLE": "1"}
+    return {"TORCHINDUCTOR_COMPILE_THREADS": "1"} | os.environ | chosen

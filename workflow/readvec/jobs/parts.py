@@ -1,0 +1,71 @@
+"""A part holds the vectors of one chunk. It is named for the chunk, so any rank can make or keep it."""
+
+import json
+from contextlib import suppress
+from dataclasses import asdict, dataclass
+from pathlib import Path
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.parquet as pq
+
+from readvec.inference.embedder import Method
+from readvec.jobs.job import part_path
+from readvec.reads.chunks import write_intermediate
+
+KEY_COLUMNS = ["read_index", "mate", "length"]
+_DAMAGE = (OSError, pa.ArrowException, ValueError, KeyError, TypeError)
+
+
+@dataclass(frozen=True)
+class Work:
+    """Who made a part, at what cost, and how."""
+
+    rank: int
+    seconds: float
+    waiting_seconds: float  # of those, spent waiting for reads
+    method: Method
+    sequences: int  # distinct ones, which is what the model saw
+
+
+@dataclass(frozen=True)
+class Part:
+    keys: pa.Table  # the chunk's KEY_COLUMNS, by which merge proves that the vectors are its own
+    vectors: np.ndarray
+    work: Work
+
+
+def write_part(folder: Path, index: int, part: Part) -> None:
+    # A vector is one opaque value here: Parquet writes that many times faster than a list.
+    rows, width = part.vectors.shape
+    kind = pa.binary(width * part.vectors.itemsize)
+    column = pa.Array.from_buffers(kind, rows, [None, pa.py_buffer(part.vectors)])
+    metadata = {"work": json.dumps(asdict(part.work)), "dtype": part.vectors.dtype.name, "chunk": str(index)}
+    table = part.keys.append_column("vector", column).replace_schema_metadata(metadata)
+    write_intermediate(part_path(folder, index), table)
+
+
+def read_part(folder: Path, index: int) -> Part | None:
+    """The finished part of a chunk, or None if it is missing or damaged."""
+    with suppress(*_DAMAGE):
+        table = pq.ParquetFile(part_path(folder, index), page_checksum_verification=True).read(
+            use_threads=False
+        )
+        values = table["vector"].combine_chunks().buffers()[1]
+        vectors = np.frombuffer(values, table.schema.metadata[b"dtype"].decode()).reshape(len(table), -1)
+        return Part(table.select(KEY_COLUMNS), vectors, _work(table.schema, index))
+    return None
+
+
+def read_work(folder: Path, index: int) -> Work | None:
+    """From a part's footer alone."""
+    with suppress(*_DAMAGE):
+        return _work(pq.read_schema(part_path(folder, index)), index)
+    return None
+
+
+def _work(schema: pa.Schema, index: int) -> Work:
+    if int(schema.metadata[b"chunk"]) != index:
+        raise ValueError("another chunk's part")
+    work = json.loads(schema.metadata[b"work"])
+    return Work(**work | {"method": Method(**work["method"])})

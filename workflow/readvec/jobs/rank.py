@@ -1,0 +1,76 @@
+"""What runs on each node of an embed job: torchrun, and under it the ranks."""
+
+import logging
+import os
+import threading
+from collections.abc import Iterator
+from datetime import timedelta
+from typing import cast
+
+import torch
+import torch.distributed as dist
+from torch import nn
+from torch.nn.parallel import DistributedDataParallel
+
+from readvec.inference.embedder import Embedder, KmerEmbedder
+from readvec.inference.network_embedder import NetworkEmbedder, choose_device
+from readvec.jobs.job import Job
+from readvec.jobs.meeting import Meeting
+from readvec.jobs.worker import embed_chunks
+from readvec.models.model import Network
+
+_START_TIMEOUT = timedelta(minutes=15)  # large weights load slowly from a busy file system
+
+log = logging.getLogger(__name__)
+
+
+def run_rank(meeting: Meeting) -> None:
+    threading.Thread(target=_exit_with_launcher, daemon=True).start()
+    job, rank = meeting.job(), int(os.environ["RANK"])
+    store = dist.FileStore(str(meeting.store), -1)  # -1: no rank may delete it while others still claim
+    store.set_timeout(_START_TIMEOUT)
+
+    embedder: Embedder
+    if job.model.is_network:
+        index = int(os.environ["LOCAL_RANK"]) % max(1, job.gpus)
+        device = choose_device("cuda" if job.on_gpus else "cpu", index, needed=job.gpus)
+        embedder = NetworkEmbedder(job.model, job.settings, device)
+        if job.ranks > 1:  # DDP takes seconds to start, and one rank has nobody to share with
+            _share_weights(embedder.network, device, job, store, rank)
+    else:
+        embedder = KmerEmbedder(job.model, job.settings)
+    log.info("rank %d of %d is ready; threads: %d", rank, job.ranks, torch.get_num_threads())
+    embed_chunks(
+        job, embedder, _claims(meeting.chunks(), store, rank, job.ranks), rank, meeting.progress_of(rank)
+    )
+
+
+def _share_weights(network: Network, device: torch.device, job: Job, store: dist.Store, rank: int) -> None:
+    """Give every rank the weights of rank 0. This is the job's only collective."""
+    # NCCL refuses two ranks on one GPU.
+    backend = "nccl" if device.type == "cuda" and job.ranks_per_node <= job.gpus else "gloo"
+    dist.init_process_group(backend, store=store, rank=rank, world_size=job.ranks, timeout=_START_TIMEOUT)
+    module = cast(nn.Module, network).to(device)
+    # DDP broadcasts frozen parameters too, but wants one that is not, and sets memory aside for its gradient.
+    smallest = min(network.parameters(), key=torch.numel).requires_grad_()
+    DistributedDataParallel(module, device_ids=[device] if device.type == "cuda" else None)
+    smallest.requires_grad_(False)
+    module.cpu()  # the device needs room only for the copy that runs
+    # A rank that hung up now could fail another that is still receiving.
+    store.set(f"shared {rank}", "")
+    store.wait([f"shared {other}" for other in range(job.ranks)])
+    dist.destroy_process_group()
+
+
+def _claims(chunks: list[int], store: dist.Store, rank: int, ranks: int) -> Iterator[int]:
+    """The first is the rank's own, or one that reads ahead could take a whole small sample."""
+    turn = rank
+    while turn < len(chunks):
+        yield chunks[turn]
+        turn = ranks + store.add("claims", 1) - 1
+
+
+def _exit_with_launcher() -> None:
+    """Standard input closes when the launcher ends, after which a rank would hold its GPU for nobody."""
+    os.read(0, 1)
+    os._exit(1)

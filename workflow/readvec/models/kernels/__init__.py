@@ -1,0 +1,1 @@
+"""Faster forms of the steps of a network, each for some hardware."""

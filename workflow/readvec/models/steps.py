@@ -1,0 +1,69 @@
+"""The steps of a layer in plain torch. models/kernels has faster forms, which a Steps can hold instead.
+
+Shapes: T tokens in a batch, H width, A heads, D head size.
+"""
+
+from collections.abc import Callable
+from dataclasses import dataclass
+from functools import partial
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from readvec.models.kernels.attention import Attention, per_length_attention
+from readvec.models.weights import Linear
+
+Product = Callable[[Tensor], Tensor]
+
+
+def add_and_norm(
+    x_TH: Tensor,
+    update_TH: Tensor,
+    weight: Tensor,
+    bias: Tensor,
+    eps: float,
+    post_norm: bool,
+    dtype: torch.dtype,
+) -> Tensor:
+    """Add to the residual stream in place, and return what the next product takes."""
+    x_TH += update_TH
+    normed = F.layer_norm(x_TH, weight.shape, weight, bias, eps)
+    if post_norm:
+        x_TH.copy_(normed)
+    return normed.to(dtype)
+
+
+def rotate(x_TAD: Tensor, cos: Tensor, signed_sin: Tensor) -> Tensor:
+    """Turn each pair of channels (j, j + D/2) by its token's angle."""
+    halves = x_TAD.unflatten(-1, (2, -1))
+    return torch.addcmul(halves * cos, halves.flip(-2), signed_sin).flatten(-2).to(x_TAD.dtype)
+
+
+def activate(x: Tensor, activation: str, gated: bool) -> Tensor:
+    function = F.silu if activation == "silu" else F.gelu
+    if not gated:
+        return function(x)
+    gate, value = x.chunk(2, dim=-1)
+    return function(gate).mul_(value)
+
+
+def product(linear: Linear) -> Product:
+    return partial(F.linear, weight=linear.weight, bias=linear.bias)
+
+
+def expansion(
+    up: Linear, activation: str, gated: bool, activate: Callable[..., Tensor] = activate
+) -> Product:
+    """The feed-forward's first product with its activation, which some hardware does in one go."""
+    return lambda x_TH: activate(F.linear(x_TH, up.weight, up.bias), activation, gated)
+
+
+@dataclass(frozen=True)
+class Steps:
+    add_and_norm: Callable[..., Tensor] = add_and_norm
+    rotate: Callable[..., Tensor] = rotate
+    attention: Attention = per_length_attention
+    # These two are called once for each matrix, and return the function that multiplies by it.
+    product: Callable[[Linear], Product] = product
+    expansion: Callable[[Linear, str, bool], Product] = expansion

@@ -1,0 +1,1 @@
+"""What an outdir holds, what a run has left to do, and what its jobs ask for."""

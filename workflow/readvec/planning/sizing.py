@@ -1,0 +1,160 @@
+"""What each job asks for, from the sample's size and the model. docs/cluster.md gives the reasoning."""
+
+import math
+from dataclasses import dataclass, replace
+from typing import Self
+
+from readvec.common.settings import Settings
+from readvec.jobs.gpus import visible_gpus
+from readvec.models.info import ModelInfo
+from readvec.reads.manifest import MIN_ROW_COST, Manifest
+from readvec.samples.sample import Sample
+
+# Assumed, not measured: a third of an A100's peak. Time limits leave room for a card a fifth as fast.
+GPU_FLOPS = 100e12
+CORE_FLOPS = 30e9
+_SLACK = 5
+_SECONDS_FOR_ONE_MORE_GPU = 600
+_MAX_MINUTES = 48 * 60
+_HOST_BASES_PER_SECOND = 50e6
+_HOST_VALUES_PER_SECOND = 50e6
+_ID_BYTES = 60
+
+
+@dataclass(frozen=True)
+class Size:
+    """Of a sample. All but `bases_in` count what is embedded."""
+
+    bases_in: float
+    reads: float
+    bases: float
+    longest: float
+
+    @classmethod
+    def of_chunks(cls, manifest: Manifest) -> Self:
+        longest = max(map(int, manifest.read_lengths), default=0)
+        return cls(manifest.bases_in, manifest.reads_embedded, manifest.bases_embedded, longest)
+
+    @classmethod
+    def of_files(cls, sample: Sample) -> Self:
+        """An upper guess without reading them: gzipped FASTQ holds up to three bases a byte."""
+        bases = 3 * sum(file.stat().st_size for file in sample.files)
+        return cls(bases, bases / 150, bases, min(bases, 300e6))
+
+
+@dataclass(frozen=True)
+class Request:
+    mem_mb: int
+    disk_mb: int
+    runtime: int  # minutes
+    # Of embed jobs alone, and for each node.
+    threads: int = 0
+    gpus: int = 0
+
+    def on_attempt(self, attempt: int) -> Self:
+        runtime = min(_MAX_MINUTES, self.runtime * attempt)
+        return replace(self, mem_mb=self.mem_mb * attempt, disk_mb=self.disk_mb * attempt, runtime=runtime)
+
+
+@dataclass(frozen=True)
+class Sizing:
+    settings: Settings
+    model: ModelInfo
+    size: Size
+
+    @property
+    def rows(self) -> float:
+        windows = self.size.bases // self.model.window_bases
+        if self.settings.unit == "joined":
+            return windows + (self.size.bases > 0)
+        is_cut = self.settings.unit == "window" and self.size.longest > self.model.window_bases
+        return max(self.size.reads, windows + self.size.reads / 2) if is_cut else self.size.reads
+
+    @property
+    def flops(self) -> float:
+        return self.model.flops(self.settings, self.rows, self.size.bases)
+
+    @property
+    def chunks_mb(self) -> float:
+        return (self.size.bases + self.rows * _ID_BYTES) / 1e6
+
+    @property
+    def table_mb(self) -> float:
+        """Before compression, as the parts are."""
+        return self.rows * self.model.width * (2 if self.settings.output_dtype == "float16" else 4) / 1e6
+
+    def chunk_reads(self, attempt: int) -> Request:
+        passes = 2 if self.settings.max_reads else 1
+        minutes = _minutes(passes * self.size.bases_in / _HOST_BASES_PER_SECOND)
+        return Request(_mb(1000 + 10e-6 * self.size.longest), _mb(self.chunks_mb), minutes).on_attempt(
+            attempt
+        )
+
+    def embed(self, attempt: int, on_cluster: bool, cores: int) -> Request:
+        """`cores` is all that a workstation has to give."""
+        settings, model = self.settings, self.model
+        gpus = self.gpus(attempt, on_cluster)
+        ranks = settings.ranks_on(gpus)
+        if gpus and settings.device != "cpu":
+            # One core each to launch, read, tokenize and write; byte-pair encoding takes several more.
+            threads = ranks * (8 if model.tokenizer == "subword" else 4)
+            seconds = self.flops / (GPU_FLOPS * gpus)
+        elif model.is_network:
+            threads = max(ranks, min(16, math.ceil(self.flops / CORE_FLOPS / 60)), 2) if on_cluster else cores
+            seconds = self.flops / (CORE_FLOPS * threads)
+        else:
+            threads, seconds = 2 * ranks, 0
+        minutes = _minutes(seconds / settings.nodes + self._host_seconds)
+        weights_mb = 4e-6 * model.layers * model.layer_weights
+        rank_mb = (
+            (4000 if gpus else 1500) + 3 * weights_mb + 6 * self._chunk_vectors_mb + 40e-6 * self.size.longest
+        )
+        return Request(_mb(ranks * rank_mb), _mb(self.table_mb), minutes, threads, gpus).on_attempt(attempt)
+
+    def gpus(self, attempt: int, on_cluster: bool) -> int:
+        settings = self.settings
+        if not self.model.is_network:
+            return 0
+        if settings.gpus != "auto":
+            return settings.gpus
+        if settings.device == "cpu" or not self.size.reads:
+            return 0
+        if on_cluster:
+            by_work = math.ceil(self.flops / GPU_FLOPS / _SECONDS_FOR_ONE_MORE_GPU / settings.nodes)
+            wanted = min(
+                settings.max_gpus, attempt * by_work, math.ceil(self.size.bases / settings.chunk_bases)
+            )
+            wanted = max(1, wanted)
+        else:
+            wanted = max(len(visible_gpus()), int(settings.device == "cuda"))
+        return wanted if settings.ranks == "auto" else min(wanted, settings.ranks)
+
+    def merge(self, attempt: int) -> Request:
+        mem_mb = _mb(1000 + 4 * self._chunk_vectors_mb + 6e-6 * self.size.longest)
+        return Request(mem_mb, _mb(self.table_mb), _minutes(self._host_seconds)).on_attempt(attempt)
+
+    def summarise(self, attempt: int) -> Request:
+        return Request(_mb(1000 + self.model.width / 4), 100, _minutes(self._host_seconds)).on_attempt(
+            attempt
+        )
+
+    @property
+    def _host_seconds(self) -> float:
+        return self.rows * self.model.width / _HOST_VALUES_PER_SECOND
+
+    @property
+    def _chunk_vectors_mb(self) -> float:
+        return min(self.rows, self.settings.chunk_bases / MIN_ROW_COST) * self.model.width * 4e-6
+
+
+def cohort_request(model: ModelInfo, samples: int, attempt: int) -> Request:
+    """For the jobs that see every sample: a draw of bounded size, and a matrix of samples by samples."""
+    return Request(_mb(2000 + 2 * model.width + 2e-4 * samples**2), 1000, 30).on_attempt(attempt)
+
+
+def _mb(megabytes: float) -> int:
+    return 100 * math.ceil(max(megabytes, 1) / 100)
+
+
+def _minutes(seconds: float) -> int:
+    return 10 + math.ceil(_SLACK * seconds / 60)
