@@ -49,11 +49,10 @@ def write_chunks(reads: list[str], folder: Path, chunk_bases: int) -> None:
     chunks = [rows[start:stop] for start, stop in spans(offsets_of(lengths), chunk_bases)]
     for index, chunk in enumerate(chunks):
         write_chunk(folder, index, chunk)
-    counts = {"reads_in": len(reads), "reads_embedded": len(reads)}
-    bases = {"bases_in": int(lengths.sum()), "bases_embedded": int(lengths.sum())}
-    Manifest("", "", [], list(map(len, chunks)), reads_dropped={}, read_lengths={}, **counts, **bases).save(
-        folder
-    )
+    bases = int(lengths.sum())
+    Manifest(
+        "", [], [], {}, chunk_bases, list(map(len, chunks)), len(reads), len(reads), {}, bases, bases, {}
+    ).save(folder)
 
 
 class Readvec:
@@ -66,7 +65,7 @@ class Readvec:
     def run(self, reads: list[str], folder: Path) -> Result:
         embedder = self.embedder
         write_chunks(reads, folder, embedder.settings.chunk_bases)
-        job = Job(folder, embedder.info, embedder.settings, gpus=0, threads=1)
+        job = Job(folder, folder, embedder.info, embedder.settings, gpus=0, threads=1)
         indexes = range(len(job.manifest.chunk_rows))
         embedder.embed(reads[: max(1, len(reads) // 10)])
         with _measured(reads, embedder.device) as result:
@@ -112,7 +111,11 @@ class Baseline:
                     / np.add.reduceat(tokens, firsts)[:, None]
                 )
             stored = torch.from_numpy(vectors).half().numpy()
-            write_table(folder / "out.parquet", pa.table({"embedding": embedding_column(stored)}), {})
+            write_table(
+                folder / "out.parquet",
+                pa.table({"embedding": embedding_column(stored)}),
+                {"model": self.model.provenance()},
+            )
         return replace(result, how=self.runner.description, first_vectors=vectors[:KEPT_FOR_DRIFT])
 
     def _windows(self, reads: list[str]) -> pa.Table:

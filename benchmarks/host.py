@@ -17,7 +17,7 @@ import numpy as np
 from xopen import xopen
 
 from readvec.cohort.centroids import Centroids, learn_centroids
-from readvec.cohort.summary import summarise
+from readvec.cohort.summary import summary_of
 from readvec.common.settings import with_defaults
 from readvec.common.threads import switch_threads_promptly
 from readvec.inference.embedder import Advance, Computed, Embedder
@@ -26,12 +26,14 @@ from readvec.jobs.job import Job
 from readvec.jobs.worker import embed_chunks
 from readvec.models.info import KMER_INFO
 from readvec.models.kmer_frequencies import kmer_frequencies
+from readvec.models.provenance import table_id
 from readvec.models.tokenizers.base import Vocabulary
 from readvec.models.tokenizers.kmer import KmerTokenizer
 from readvec.reads.bases import normalise, random_sequences
 from readvec.reads.chunking import chunk_sample
 from readvec.samples.sample import Lane, Sample
 from readvec.tables.merge import merge_parts
+from readvec.tables.reader import Table
 
 GOLDEN = Path(__file__).parents[1] / "tests/data/golden"
 SETTINGS = with_defaults()
@@ -102,7 +104,7 @@ def tokenizers(folder: Path) -> None:
 
 def stage(name: str, sample: Sample, folder: Path) -> None:
     job, table, centroids = (
-        Job(folder / "chunks", WIDE, SETTINGS, 0, 2),
+        Job(folder / "chunks", folder / "work", WIDE, SETTINGS, 0, 2),
         folder / "table.parquet",
         folder / "centroids",
     )
@@ -114,11 +116,11 @@ def stage(name: str, sample: Sample, folder: Path) -> None:
     elif embedder:
         embed_chunks(job, embedder, range(len(job.manifest.chunk_rows)), 0, lambda rows: None)
     elif name == "merge":
-        merge_parts(job, table, folder / "draw.parquet")
+        merge_parts(job, table, draw_to=folder / "draw.parquet")
     elif name == "learn":
-        return learn_centroids([folder / "draw.parquet"], centroids, WIDE, SETTINGS)
+        return learn_centroids({folder / "draw.parquet": table_id(Table(table).provenance)}, centroids, 64, 0)
     else:
-        summarise(table, Centroids(centroids))
+        summary_of(Table(table), Centroids(centroids))
     reads, seconds = job.manifest.reads_in, time.perf_counter() - start
     peak_mb = int(Path("/proc/self/status").read_text().partition("VmHWM:")[2].split()[0]) / 1000
     print(
@@ -136,7 +138,10 @@ def start_up(folder: Path) -> None:
     settings = with_defaults(model=str(write_checkpoint(folder / "model", SHAPES["nt-v2-50m"])), device="cpu")
     model = fetch_model(settings)
     chunk_sample(write_pairs(folder, 1000), folder / "few", settings, model.window_bases)
-    job, start = Job(folder / "few", model, settings, 0, multiprocessing.cpu_count()), time.perf_counter()
+    job, start = (
+        Job(folder / "few", folder / "work", model, settings, 0, multiprocessing.cpu_count()),
+        time.perf_counter(),
+    )
     run_job(job)
     work = read_work(job.parts, 0)
     assert work

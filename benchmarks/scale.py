@@ -1,19 +1,13 @@
 """Many samples: the dry run, and the steps that see the whole cohort. python -m benchmarks.scale"""
 
 import argparse
-import json
 import os
 import random
 import subprocess
 import sys
 import tempfile
 import time
-from dataclasses import asdict
 from pathlib import Path
-
-from readvec.cli import step
-from readvec.common.settings import with_defaults
-from readvec.planning.layout import Layout
 
 CHECKOUT = Path(__file__).parents[1]
 
@@ -45,32 +39,38 @@ def measure(label: str, command: list[str]) -> None:
 
 def dry_run(samples: int) -> None:
     with tempfile.TemporaryDirectory() as folder:
-        sheet = write_samples(Path(folder), samples, reads=1)
-        arguments = ["--profile", "slurm", "--dry-run", "--directory", folder, "--config", f"samples={sheet}"]
-        measure(f"dry run, {samples} samples", [sys.executable, "-m", "snakemake", *arguments])
+        write_samples(Path(folder), samples, reads=1)
+        measure(
+            f"dry run, {samples} new samples", _snakemake(Path(folder), "--profile", "slurm", "--dry-run")
+        )
 
 
 def cohort(folder: Path, samples: int) -> None:
     folder.mkdir(parents=True, exist_ok=True)
-    sheet = write_samples(folder, samples, reads=1000)
-    layout = Layout(with_defaults(samples=str(sheet), outdir=str(folder / "results"), model="kmer"))
-    names = [f"sample_{index}" for index in range(samples)]
+    write_samples(folder, samples, reads=1000)
 
-    def measure_step(name: str) -> None:
-        command = [sys.executable, "-m", "readvec", "step", "--settings", json.dumps(asdict(layout.settings))]
-        measure(f"{name}, {samples} samples", [*command, name])
+    def run(label: str, *arguments: str) -> None:
+        command = _snakemake(folder, "--profile", "profiles/local", *arguments)
+        measure(f"{label}, {samples} samples", [*command, "model=kmer"])
 
-    step.fetch_model(layout)
-    for name in names:
-        step.chunk_reads(layout, name)
-        step.embed(layout, name, "0", "1")
-        step.merge(layout, name)
-    measure_step("centroids")
-    for name in names:
-        step.summarise(layout, name)
-    measure_step("cohort")
-    measure_step("report")
-    print(f"| size of the report | {layout.report.stat().st_size / 1e6:.1f} MB | |")
+    run("up to the tables", "--until", "merge")
+    run("dry run once they are embedded", "--dry-run")
+    for rule in ("centroids", "summarise", "cohort", "report"):
+        run(rule, "--until", rule)
+    print(f"| size of the report | {(folder / 'results/report.html').stat().st_size / 1e6:.1f} MB | |")
+
+
+def _snakemake(folder: Path, *arguments: str) -> list[str]:
+    return [
+        sys.executable,
+        "-m",
+        "snakemake",
+        *arguments,
+        "-d",
+        str(folder),
+        "--config",
+        "samples=samples.tsv",
+    ]
 
 
 def main() -> None:

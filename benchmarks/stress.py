@@ -47,7 +47,7 @@ def kill(run: psutil.Popen, rng: random.Random) -> str:
 
 
 def parts(folder: Path) -> dict[Path, int]:
-    return {path: path.stat().st_mtime_ns for path in folder.glob("results/work/*/chunks/s/parts-*/part-*")}
+    return {path: path.stat().st_mtime_ns for path in folder.glob("results/work/s/parts-*/part-*")}
 
 
 def main() -> None:

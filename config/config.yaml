@@ -34,7 +34,7 @@ max_tokens: null
 # The arithmetic: `fp32`, `bf16`, `fp16`, or `auto` for the fastest that passes the job's own check.
 precision: auto
 
-# The type of the stored vectors, `float16` or `float32`.
+# What the vectors are rounded to, `float16` or `float32`. The first halves a table's size.
 output_dtype: float16
 
 # `auto`, `cuda` or `cpu`. A job that was granted GPUs and cannot use them fails, unless this is `cpu`.

@@ -2,10 +2,11 @@ import pytest
 import torch
 from hypothesis import HealthCheck, settings
 
-from helpers import ESM2, unavailable
+from helpers import CHUNK_BASES, ESM2, NT_V2, READS, chunked_job, embed_here, unavailable
 from readvec import ReadvecError
 from readvec.common.settings import with_defaults
 from readvec.models.fetch import fetch_model
+from readvec.tables.merge import merge_parts
 
 settings.register_profile(
     "seeded",
@@ -37,3 +38,11 @@ def esm2():
         return fetch_model(with_defaults(model=ESM2))
     except ReadvecError as error:
         unavailable("hub", str(error).splitlines()[0])
+
+
+@pytest.fixture(scope="session")
+def undisturbed(tmp_path_factory):
+    """The table of READS, from one process that met no fault."""
+    folder = tmp_path_factory.mktemp("undisturbed")
+    merge_parts(embed_here(chunked_job(folder, READS, NT_V2, chunk_bases=CHUNK_BASES)), folder / "t.parquet")
+    return folder / "t.parquet"

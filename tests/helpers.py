@@ -1,10 +1,8 @@
 import gzip
 import os
-import re
 import subprocess
 import sys
 import time
-from collections import defaultdict
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -57,6 +55,10 @@ def some_reads(count, seed=0, longest=160):
     return random_sequences(np.random.default_rng(seed).integers(20, longest, count), seed)
 
 
+# The sample that the tests of ranks and of Slurm disturb.
+READS, CHUNK_BASES = some_reads(400), 3000
+
+
 def sample_of(*files, **lane):
     return Sample("s", (Lane(*files, **lane),))
 
@@ -67,7 +69,7 @@ def chunked_job(folder, reads, model="kmer", **chosen):
     chunk_sample(
         sample_of(write_fastq(folder / "in.fq", reads)), folder / "chunks", settings, info.window_bases
     )
-    return Job(folder / "chunks", info, settings, gpus=0, threads=1)
+    return Job(folder / "chunks", folder / "work", info, settings, gpus=0, threads=1)
 
 
 def embed_here(job):
@@ -115,50 +117,30 @@ def held_up_at(chunks, index):
         aside.replace(path)
 
 
-def parts_in(chunks):
-    return {path.name: path.stat().st_mtime_ns for path in chunks.glob("parts-*/part-*")}
+def parts_in(work):
+    return {path.name: path.stat().st_mtime_ns for path in work.glob("parts-*/part-*")}
 
 
-class Project:
-    """A working directory with a sheet, on which the checkout's workflow runs."""
+def snapshot(folder):
+    """Each file's time and content, but for Snakemake's own."""
+    paths = (path for path in folder.rglob("*") if path.is_file() and ".snakemake" not in path.parts)
+    return {path.relative_to(folder): (path.stat().st_mtime_ns, path.read_bytes()) for path in paths}
 
-    def __init__(self, folder, **config):
-        self.folder, self.results = folder, folder / "results"
-        self.config = {"samples": "samples.tsv", "model": "kmer", "device": "cpu"} | config
 
-    def write_sheet(self, *rows, header=("sample", "fastq_1")):
-        (self.folder / "samples.tsv").write_text("".join("\t".join(row) + "\n" for row in (header, *rows)))
+def files_with_bases(folder, reads):
+    def text(path):
+        return str(pq.read_table(path).to_pylist()) if path.suffix == ".parquet" else path.read_text()
 
-    def add_samples(self, **reads):
-        for name, own in reads.items():
-            write_fastq(self.folder / f"{name}.fq.gz", own)
-        self.write_sheet(
-            *([path.name.removesuffix(".fq.gz"), path.name] for path in sorted(self.folder.glob("*.fq.gz")))
-        )
-        return self
+    texts = {str(path.relative_to(folder)): text(path) for path in folder.rglob("*") if path.is_file()}
+    return {name for name, content in texts.items() if any(read in content for read in reads)}
 
-    def command(self, *arguments, profile="profiles/local", **config):
-        settings = [f"{key}={value}" for key, value in (self.config | config).items()]
-        return [
-            *SNAKEMAKE,
-            *map(str, arguments),
-            "--profile",
-            profile,
-            "-d",
-            self.folder,
-            "--config",
-            *settings,
-        ]
 
-    def run(self, *arguments, succeeds=True, env=None, **config):
-        return call(*self.command(*arguments, **config), cwd=REPO, succeeds=succeeds, env=env)
-
-    def would_run(self, *arguments, **config):
-        """Rule -> the samples that it would run for."""
-        jobs = defaultdict(set)
-        for rule, body in re.findall(r"rule (\w+):\n((?:    .*\n)+)", self.run(*arguments, "-n", **config)):
-            jobs[rule].update(re.findall(r"wildcards: sample=(.*)", body))
-        return {rule: samples for rule, samples in jobs.items() if rule != "default"}
-
-    def table(self, sample):
-        return self.results / f"embeddings/{sample}.parquet"
+@contextmanager
+def small_disk(folder, size):
+    folder.mkdir(exist_ok=True)
+    if subprocess.run(["mount", "-t", "tmpfs", "-o", f"size={size}", "tmpfs", folder]).returncode:
+        unavailable("root", "mounting a small disk needs root")
+    try:
+        yield folder
+    finally:
+        call("umount", folder)

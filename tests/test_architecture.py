@@ -42,8 +42,18 @@ def test_only_rule_files_know_snakemake():
     assert not [module for module in MODULES if any(n.startswith("snakemake") for n in imports_of(module))]
 
 
-def test_what_the_snakefile_imports_needs_no_library_of_the_jobs():
+def imported(*statements):
+    return set(
+        call(sys.executable, "-c", "\n".join(["import sys", *statements, "print(*sys.modules)"])).split()
+    )
+
+
+def test_each_way_in_imports_only_what_it_may():
+    # With --sdm conda, the Snakefile has nothing but Snakemake's own dependencies.
     rules = (REPO / "workflow/rules/common.smk").read_text().splitlines()
-    script = "\n".join([*(line for line in rules if line.startswith("from readvec")), "print(*sys.modules)"])
-    imported = call(sys.executable, "-c", "import sys\n" + script).split()
-    assert not {"numpy", "pyarrow", "pandas", "torch", "dnaio", "xopen"} & set(imported)
+    by_rules = imported(*(line for line in rules if line.startswith("from readvec")))
+    assert not {"numpy", "pyarrow", "tqdm", "filelock", "openpyxl"} & by_rules
+    assert not {"numpy", "pyarrow"} & imported("import readvec.cli.main, readvec.cli.step")
+    assert not {"torch", "snakemake"} & imported("import readvec.cli.step, readvec.reads.chunking")
+    on_a_gpu = imported("import readvec.jobs.rank, benchmarks.speed")
+    assert not {"snakemake", "dnaio", "Bio", "xopen", "jsonschema"} & on_a_gpu

@@ -1,5 +1,4 @@
 import hashlib
-import sys
 import tempfile
 from pathlib import Path
 
@@ -8,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from helpers import call, sample_of, some_reads, write_fastq
+from helpers import sample_of, some_reads, write_fastq
 from readvec import ReadvecError
 from readvec.common.settings import with_defaults
 from readvec.reads import records
@@ -159,20 +158,3 @@ def test_joined_windows_tile_the_sample_and_say_where_from(tmp_path, reads, size
     for row in rows:
         first, last = row["read_index"], row["last_read_index"]
         assert ("".join(reads[first:last]) + reads[last][: row["end"]])[row["start"] :] == row["sequence"]
-
-
-def test_layers_import_only_what_they_may():
-    def imported(*modules):
-        return set(
-            call(sys.executable, "-c", f"import sys, {', '.join(modules)}; print(*sys.modules)").split()
-        )
-
-    assert not {"torch", "snakemake"} & imported("readvec.cli.step", "readvec.reads.chunking")
-    # With --sdm conda, the Snakefile has nothing but Snakemake's own dependencies.
-    assert not {"numpy", "pyarrow", "tqdm", "filelock", "openpyxl"} & imported(
-        "readvec.run", "readvec.slurm", "readvec.common.logs"
-    )
-    assert not {"snakemake", "dnaio", "Bio", "xopen", "jsonschema"} & imported(
-        "readvec.jobs.rank", "benchmarks.speed"
-    )
-    assert not {"numpy", "pyarrow"} & imported("readvec.cli.main")

@@ -1,11 +1,17 @@
 import re
+from contextlib import chdir, suppress
 
 import numpy as np
 import pytest
 from benchmarks.checkpoints import SHAPES, write_checkpoint
 
-from helpers import NT_V2, READVEC, Project, call, some_reads, write_fastq
-from readvec import load_model, open_table
+from helpers import NT_V2, READVEC, call, snapshot, some_reads, write_fastq
+from project import Project
+from readvec import ReadvecError, load_model, open_table
+from readvec.cli import embed
+from readvec.cli.main import _parser
+from readvec.common.locks import exclusive
+from readvec.inference.embedder import KmerEmbedder
 
 
 def test_embed_a_pair(tmp_path):
@@ -65,3 +71,50 @@ def test_plan_counts_and_writes_nothing(tmp_path):
     assert re.search(r"a +1,200 +1,000 +1 .*\nblank +0 +0 +0 .*\nall samples +1,200 +1,000 ", output)
     assert "Assumptions" in output
     assert not project.results.exists()
+
+
+def embed_here(folder, arguments):
+    with chdir(folder):
+        embed.main(_parser().parse_args(["embed", *arguments.split(), "-o", "t.parquet", "--model", "kmer"]))
+
+
+@pytest.mark.parametrize("is_finished", [True, False])
+@pytest.mark.parametrize(
+    ("arguments", "message"),
+    [
+        ("a.fq --max-reads 3", "max_reads is 3, but was null"),
+        ("a.fq --interleaved", "vectors of other reads"),
+        ("b.fq", "vectors of other reads"),
+        ("bad.fq", "vectors of other reads"),
+    ],
+)
+def test_embed_replaces_no_vectors_that_were_made_another_way(
+    tmp_path, monkeypatch, is_finished, arguments, message
+):
+    for name, reads in {"a": some_reads(40), "b": some_reads(40, 1), "bad": ["AC-T"]}.items():
+        write_fastq(tmp_path / f"{name}.fq", reads)
+    with monkeypatch.context() as patch, suppress(ZeroDivisionError):
+        if not is_finished:
+            patch.setattr(embed, "merge_parts", lambda *_: 1 / 0)
+        embed_here(tmp_path, "a.fq")
+    before = snapshot(tmp_path)
+    with pytest.raises(ReadvecError, match=message):
+        embed_here(tmp_path, arguments)
+    assert snapshot(tmp_path) == before
+
+    (tmp_path / "a.fq").rename(tmp_path / "moved.fq").touch()
+    monkeypatch.setattr(KmerEmbedder, "stream", lambda *_: pytest.fail("it embedded again"))
+    embed_here(tmp_path, "moved.fq --chunk-bases 500")
+    assert len(open_table(tmp_path / "t.parquet")) == 40
+    assert not (tmp_path / ".t.parquet.work").exists()
+
+
+def test_a_second_embed_on_one_output_is_turned_away(tmp_path):
+    write_fastq(tmp_path / "a.fq", some_reads(9))
+    with exclusive(tmp_path / ".t.parquet.work"):
+        (tmp_path / ".t.parquet.work/ours").touch()
+        output = call(
+            *READVEC, "embed", "a.fq", "-o", "t.parquet", "--model", "kmer", cwd=tmp_path, succeeds=False
+        )
+        assert output == "error: another readvec is working in .t.parquet.work; let it finish, or stop it\n"
+        assert (tmp_path / ".t.parquet.work/ours").exists()

@@ -1,7 +1,7 @@
 """The cohort's steps, called as the rules call them."""
 
 import json
-from dataclasses import replace
+import unicodedata
 
 import numpy as np
 import pandas as pd
@@ -10,39 +10,24 @@ import pytest
 from Bio import SeqIO
 
 from browser import opened
-from helpers import NT_V2, Project, some_reads
+from helpers import NT_V2, some_reads
+from project import Project
 from readvec import ReadvecError, load_model, open_table
-from readvec.cli import step
 from readvec.cohort import centroids
 from readvec.cohort.centroids import check_centroids
 from readvec.common.settings import with_defaults
 from readvec.models.fetch import fetch_model
-from readvec.planning.layout import Layout
+from readvec.models.provenance import table_id, vector_provenance
 from readvec.report.analysis import hints, ordination
 
 HOSTILE = "</script><img src=x onerror=alert(1)>"
 
 
 def analyse(folder, samples, sheet=None, **chosen):
-    project = Project(folder).add_samples(**samples)
+    project = Project(folder, outdir=str(folder / "results")).add_samples(**samples)
     if sheet:
         project.write_sheet(*sheet[1:], header=sheet[0])
-    layout = Layout(
-        with_defaults(
-            samples=str(folder / "samples.tsv"), outdir=str(project.results), model="kmer", **chosen
-        )
-    )
-    step.fetch_model(layout)
-    for name in samples:
-        step.chunk_reads(layout, name)
-        step.embed(layout, name, "0", "1")
-        step.merge(layout, name)
-    step.centroids(layout)
-    for name in samples:
-        step.summarise(layout, name)
-    step.cohort(layout)
-    step.report(layout)
-    return layout
+    return project.run_here(**chosen).layout
 
 
 def read_tsv(path):
@@ -67,7 +52,7 @@ def test_sample_embeddings_are_true_means_with_metadata(layout):
         ("a<b>é", 200, "01"),
         ("blank", 0, "01"),
     ]
-    assert rows[2]["embedding"] is None
+    assert np.isnan(rows[2]["embedding"]).tolist() == [True] * 136  # a null is unreadable in R and pyarrow 21
     vectors = open_table(layout.sample_embeddings).vectors()
     assert (vectors.dtype, np.isnan(vectors[2]).all()) == (np.float32, True)
     for at in (0, 1, 3):
@@ -102,12 +87,11 @@ def test_examples_are_reads_of_their_cluster(layout):
 
 def test_the_draw_is_balanced_and_seeded(layout, tmp_path, monkeypatch):
     monkeypatch.setattr(centroids, "LEARNING_ROWS", 160)
-    draws, model = [layout.draw("007"), layout.draw("NA")], fetch_model(layout.settings)
-    assert [
-        len(batch) for _, batch in centroids.balanced_draw(draws, 160, open_table(draws[0]).provenance)
-    ] == [80, 80]
+    draws = {layout.draw(name): table_id(open_table(layout.table(name)).provenance) for name in ("007", "NA")}
+    assert [len(centroids.share_of_draw(open_table(draw), 160, 2)) for draw in draws] == [80, 80]
     for name, seed in (("a", 1), ("b", 1), ("c", 2)):
-        centroids.learn_centroids(draws, tmp_path / name, model, replace(layout.settings, seed=seed))
+        centroids.learn_centroids(draws, tmp_path / name, 5, seed)
+    assert open_table(tmp_path / "a").provenance["learned_from"]["rows"] == 160
     a, b, c = (open_table(tmp_path / name).vectors() for name in "abc")
     assert np.array_equal(a, b)
     assert not np.array_equal(a, c)
@@ -117,20 +101,23 @@ def test_the_draw_is_balanced_and_seeded(layout, tmp_path, monkeypatch):
     ("chosen", "message"),
     [
         ({"unit": "window"}, "unit is read against window"),
-        ({"model": str(NT_V2)}, "model is kmer .* against .*nt-v2"),
+        ({"model": str(NT_V2)}, "model is kmer against .*nt-v2"),
     ],
 )
 def test_centroids_of_other_vectors_are_refused(layout, chosen, message):
-    settings = replace(layout.settings, centroids=str(layout.centroids), **chosen)
+    settings = with_defaults(**{"model": "kmer"} | chosen)
     with pytest.raises(ReadvecError, match=message):
-        check_centroids(settings, fetch_model(settings))
+        check_centroids(layout.centroids, vector_provenance(fetch_model(settings), settings))
+
+
+def test_centroids_of_another_version_of_the_vectors_are_refused(layout):
+    with pytest.raises(ReadvecError, match="vector_version is 1 against 2"):
+        check_centroids(layout.centroids, open_table(layout.table("NA")).provenance | {"vector_version": 2})
 
 
 def test_a_table_is_not_centroids(layout):
     with pytest.raises(ReadvecError, match="holds no centroids"):
-        check_centroids(
-            replace(layout.settings, centroids=str(layout.table("NA"))), fetch_model(layout.settings)
-        )
+        check_centroids(layout.table("NA"), None)
 
 
 def test_a_later_run_shares_the_columns(layout, tmp_path):
@@ -175,6 +162,14 @@ def test_hints():
 def test_multiqc_content(layout):
     content = json.loads(layout.multiqc.read_text(), parse_constant=pytest.fail)
     assert (content["plot_type"], content["data"]["007"]["reads_embedded"]) == ("table", 5000)
+    # MultiQC's page would run a name that holds markup.
+    assert not set("<>&'\"") & set("".join(content["data"]))
+    assert [unicodedata.normalize("NFKC", name) for name in content["data"]] == [
+        "007",
+        "a<b>é",
+        "blank",
+        "NA",
+    ]
 
 
 @pytest.mark.browser

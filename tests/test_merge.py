@@ -27,7 +27,7 @@ def job(tmp_path):
 
 def test_the_table_is_as_documented(job, tmp_path):
     stats = merge_parts(job, path := tmp_path / "t.parquet")
-    types = [pa.int64(), pa.string(), pa.int8(), pa.int32(), pa.list_(pa.float16(), 136)]
+    types = [pa.int64(), pa.string(), pa.int8(), pa.int32(), pa.list_(pa.float32(), 136)]
     assert pq.read_schema(path).equals(
         pa.schema(zip(["read_index", "read_id", "mate", "length", "embedding"], types, strict=True))
     )
@@ -35,9 +35,9 @@ def test_the_table_is_as_documented(job, tmp_path):
     assert provenance == stats["provenance"]
     assert provenance.keys() == {
         "format_version",
+        "vector_version",
         "model",
         "settings",
-        "sample",
         "precision",
         "inputs",
         "software",
@@ -48,6 +48,7 @@ def test_the_table_is_as_documented(job, tmp_path):
     ids, vectors = open_table(path).read()
     assert ids["read_index"].tolist() == list(range(100))
     assert np.array_equal(vectors, expected)
+    assert vectors.dtype == expected.dtype == next(open_table(path).batches())[1].dtype == np.float16
     assert np.array_equal(np.concatenate([vectors for _, vectors in open_table(path).batches(7)]), expected)
     assert np.array_equal(np.stack(pd.read_parquet(path)["embedding"]), expected)
     assert np.array_equal(
@@ -55,10 +56,24 @@ def test_the_table_is_as_documented(job, tmp_path):
     )
 
 
+@pytest.mark.parametrize("output_dtype", ["float16", "float32"])
+def test_values_are_stored_as_float32_and_rounded_as_asked(tmp_path, output_dtype):
+    reads = some_reads(2000)
+    job = embed_here(chunked_job(tmp_path, reads, NT_V2, precision="fp32", output_dtype=output_dtype))
+    merge_parts(job, path := tmp_path / "t.parquet")
+    exact = load_model(NT_V2, device="cpu", precision="fp32", output_dtype="float32").embed(reads)
+    stored = np.stack(pd.read_parquet(path)["embedding"])
+    assert (stored.dtype, open_table(path).read()[1].dtype) == (np.float32, output_dtype)
+    assert np.array_equal(stored, exact.astype(output_dtype))
+    assert np.array_equal(duckdb.read_parquet(str(path)).select("embedding").fetchall()[0][0], stored[0])
+    on_disk = pq.read_metadata(path).row_group(0).column(4).total_compressed_size
+    assert on_disk < stored.size * np.dtype(output_dtype).itemsize
+
+
 @pytest.mark.parametrize("unit", ["read", "window", "joined"])
 def test_no_reads_make_an_empty_table(tmp_path, unit):
     stats = merge_parts(
-        chunked_job(tmp_path, [], unit=unit), tmp_path / "t.parquet", tmp_path / "draw.parquet"
+        chunked_job(tmp_path, [], unit=unit), tmp_path / "t.parquet", draw_to=tmp_path / "draw.parquet"
     )
     ids, vectors = open_table(tmp_path / "t.parquet").read()
     assert (list(ids), vectors.shape, stats["reads_in"]) == (ROW_SCHEMAS[unit].names, (0, 136), 0)
@@ -131,7 +146,7 @@ def test_what_a_killed_merge_left_is_cleared(job, tmp_path):
 
 def test_the_draw_is_shuffled_rows_of_the_table_with_their_bases(job, tmp_path, monkeypatch):
     monkeypatch.setattr(draw, "DRAW_ROWS", 30)
-    merge_parts(job, tmp_path / "t.parquet", tmp_path / "draw.parquet")
+    merge_parts(job, tmp_path / "t.parquet", draw_to=tmp_path / "draw.parquet")
     rows, vectors = open_table(tmp_path / "draw.parquet").read()
     indexes = rows["read_index"].tolist()
     assert len(set(indexes)) == 30
@@ -150,9 +165,16 @@ def test_files_of_format_1_open_whole():
 
 @pytest.mark.parametrize(
     ("metadata", "message"),
-    [({}, "not written by readvec"), ({"readvec": '{"format_version": 2}'}, "upgrade")],
+    [({}, "not written by readvec"), ({"readvec": '{"format_version": 3}'}, "upgrade")],
 )
 def test_other_files_are_refused(tmp_path, metadata, message):
     pq.write_table(pa.table({"x": [1]}, metadata=metadata), tmp_path / "t.parquet")
     with pytest.raises(ReadvecError, match=message):
         open_table(tmp_path / "t.parquet")
+
+
+def test_format_1s_null_vector_is_nan():
+    vectors = open_table(
+        REPO / "tests/data/format-1/project/results/cohort/sample_embeddings.parquet"
+    ).vectors()
+    assert np.isnan(vectors).all(axis=1).tolist() == [False, False, True]

@@ -7,13 +7,16 @@ import subprocess
 import termios
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from dataclasses import replace
 from types import SimpleNamespace
 
 import psutil
 import pytest
 
 from helpers import (
+    CHUNK_BASES,
     NT_V2,
+    READS,
     READVEC,
     call,
     chunked_job,
@@ -21,29 +24,17 @@ from helpers import (
     held_up_at,
     parts_in,
     same_rows,
-    some_reads,
-    unavailable,
+    small_disk,
     wait_for,
     write_fastq,
 )
-from readvec.common.files import digest
+from readvec.common.files import write_json
+from readvec.inference.loading import make_embedder
 from readvec.jobs import gpus, progress
+from readvec.jobs.job import ORIGIN
 from readvec.jobs.launch import run_job
-from readvec.planning.layout import Layout
-from readvec.reads.chunking import chunk_sample
-from readvec.samples.sample import Lane, Sample
+from readvec.jobs.worker import embed_chunks
 from readvec.tables.merge import merge_parts
-
-READS = some_reads(400)
-CHUNK_BASES = 3000
-
-
-@pytest.fixture(scope="module")
-def undisturbed(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("undisturbed")
-    job = embed_here(chunked_job(folder, READS, NT_V2, chunk_bases=CHUNK_BASES))
-    merge_parts(job, folder / "t.parquet")
-    return job, folder / "t.parquet"
 
 
 def embed_command(folder, output, ranks):
@@ -64,18 +55,24 @@ def test_any_number_of_ranks_gives_the_same_table(tmp_path, ranks, chunk_bases):
 
 
 @contextmanager
-def job_held_up(folder, job):
+def job_held_up(folder):
     """A two-rank job with one rank stuck on a late chunk, and the other done or stuck too."""
-    sample = Sample("in", (Lane(write_fastq(folder / "in.fq", READS)),))
-    chunks = folder / ".t.parquet.work" / digest([Layout(job.settings).key, sample.stamp()])
-    count = len(chunk_sample(sample, chunks, job.settings, job.model.window_bases).chunk_rows)
-    with held_up_at(chunks, count - 1):
+    job = chunked_job(folder, READS, NT_V2, chunk_bases=CHUNK_BASES)
+    work, count = folder / ".t.parquet.work", len(job.manifest.chunk_rows)
+    work.mkdir()
+    job = replace(job, chunks=job.chunks.rename(work / "chunks"), work=work)
+    write_json(job.parts / ORIGIN, job.origin())  # with a part, or the command would chunk the reads again
+    embed_chunks(job, make_embedder(job.model, job.settings), [0], 0, lambda rows: None)
+    with held_up_at(job.chunks, count - 1):
         process = psutil.Popen(
-            embed_command(folder, folder / "t.parquet", 2), stderr=subprocess.PIPE, text=True
+            embed_command(folder, folder / "t.parquet", 2),
+            stderr=subprocess.PIPE,
+            text=True,
+            env=os.environ | {"TMPDIR": str(folder)},
         )
         try:
-            wait_for(lambda: len(parts_in(chunks)) == count - 1)
-            yield process, chunks
+            wait_for(lambda: len(parts_in(work)) == count - 1)
+            yield process, work
         finally:
             with suppress(psutil.NoSuchProcess):
                 process.kill()
@@ -91,7 +88,7 @@ def ranks_of(process):
 
 @pytest.mark.parametrize("victim", ["launcher", "torchrun", "rank"])
 def test_a_killed_process_ends_the_job_and_the_next_attempt_keeps_its_chunks(tmp_path, undisturbed, victim):
-    with job_held_up(tmp_path, undisturbed[0]) as (process, chunks):
+    with job_held_up(tmp_path) as (process, work):
         wait_for(lambda: len(ranks_of(process)) == 1)
         family = {"launcher": process, "torchrun": process.children()[0], "rank": ranks_of(process)[0]}
         family[victim].kill()
@@ -101,13 +98,13 @@ def test_a_killed_process_ends_the_job_and_the_next_attempt_keeps_its_chunks(tmp
         assert re.search(r"error: rank \d was killed by SIGKILL.*\n$", errors)
     assert not (tmp_path / "t.parquet").exists()
 
-    finished = len(parts_in(chunks))
-    (damaged := min(chunks.glob("parts-*/part-*"))).write_bytes(damaged.read_bytes()[:500])
-    assert f"keeping {finished - 1} of {finished + 1} chunks" in call(
-        *embed_command(tmp_path, tmp_path / "t.parquet", 1)
-    )
-    assert same_rows(tmp_path / "t.parquet", undisturbed[1])
-    assert not chunks.parent.exists()
+    finished = len(parts_in(work))
+    (damaged := min(work.glob("parts-*/part-*"))).write_bytes(damaged.read_bytes()[:500])
+    output = call(*embed_command(tmp_path, tmp_path / "t.parquet", 1), env={"TMPDIR": str(tmp_path)})
+    assert f"keeping {finished - 1} of {finished + 1} chunks" in output
+    assert same_rows(tmp_path / "t.parquet", undisturbed)
+    assert not work.exists()
+    assert not list(tmp_path.glob("readvec-*"))
 
 
 def test_two_jobs_share_a_node_and_listen_on_loopback_alone(tmp_path, undisturbed):
@@ -122,26 +119,19 @@ def test_two_jobs_share_a_node_and_listen_on_loopback_alone(tmp_path, undisturbe
     jobs = [psutil.Popen(embed_command(tmp_path, tmp_path / f"{name}.parquet", 2)) for name in "ab"]
     wait_for(lambda: all([watch(job) or job.poll() is not None for job in jobs]))  # noqa: C419
     assert addresses <= {"127.0.0.1", "::1"}
-    assert all(same_rows(tmp_path / f"{name}.parquet", undisturbed[1]) for name in "ab")
+    assert all(same_rows(tmp_path / f"{name}.parquet", undisturbed) for name in "ab")
 
 
 def test_a_full_disk_loses_nothing(tmp_path, undisturbed):
     write_fastq(tmp_path / "in.fq", READS)
-    (disk := tmp_path / "disk").mkdir()
-    if subprocess.run(
-        ["mount", "-t", "tmpfs", "-o", "size=140k", "tmpfs", disk], capture_output=True
-    ).returncode:
-        unavailable("root", "mounting a small disk needs root")
-    try:
+    with small_disk(tmp_path / "disk", "140k") as disk:
         output = call(*embed_command(tmp_path, disk / "t.parquet", 2), succeeds=False)
         assert re.search(r"error: .*No space left on device.*\n$", output)
         assert not (disk / "t.parquet").exists()
         finished = len(list(disk.rglob("part-*")))
         call("mount", "-o", "remount,size=10m", disk)
         assert f"keeping {finished} of" in call(*embed_command(tmp_path, disk / "t.parquet", 1))
-        assert same_rows(disk / "t.parquet", undisturbed[1])
-    finally:
-        call("umount", disk)
+        assert same_rows(disk / "t.parquet", undisturbed)
 
 
 def test_a_job_with_gpus_that_it_cannot_use_fails(tmp_path):

@@ -12,7 +12,7 @@ from helpers import write_fastq
 from readvec import ReadvecError
 from readvec.samples.names import name_problem
 from readvec.samples.sample import Lane, Sample
-from readvec.samples.sheet import read_sheet
+from readvec.samples.sheet import Sheet, read_sheet
 
 CLEAN = "sample\tfastq_1\tfastq_2\tsite\nCôte 2\ta_R1.fq\ta_R2.fq\tgut\n007\tb.fq\t\tNA\n"
 
@@ -83,7 +83,7 @@ def test_workbook_cells_are_read_as_shown(read, expected, tmp_path):
 def test_names_are_never_numbers_or_missing(tmp_path):
     names = ["123", "001", "1", "10E8", "1E5", "NA", "None", "nan", "1.10", "true"]
     (tmp_path / "s.csv").write_text("sample,fastq_1\n" + "".join(f"{name},x.fq\n" for name in names))
-    assert [sample.name for sample in read_sheet(tmp_path / "s.csv", check_files=False)] == names
+    assert [sample.name for sample in Sheet(tmp_path / "s.csv").samples] == names
 
 
 @given(
@@ -100,7 +100,7 @@ def test_what_a_csv_writer_wrote_comes_back(tmp_path, notes, delimiter):
         [["sample", "note", "R1"], *([*item, "x.fq"] for item in notes.items())]
     )
     (tmp_path / "s.csv").write_text(text.getvalue(), "utf-8", newline="")
-    assert {sample.name: sample.metadata["note"] for sample in read_sheet(tmp_path / "s.csv", False)} == notes
+    assert {sample.name: sample.metadata["note"] for sample in Sheet(tmp_path / "s.csv").samples} == notes
 
 
 def test_rows_of_one_name_are_its_lanes_in_order(read, tmp_path):

@@ -37,9 +37,7 @@ def test_gpus_go_by_the_work():
 
 def test_a_retry_asks_for_more_but_a_blank_stays_on_one_gpu():
     first, second = embed(40e6), embed(40e6, attempt=2)
-    assert all(
-        getattr(second, name) > getattr(first, name) for name in ("gpus", "mem_mb", "disk_mb", "runtime")
-    )
+    assert all(getattr(second, name) > getattr(first, name) for name in ("gpus", "mem_mb", "runtime"))
     assert embed(500, attempt=3).gpus == 1
 
 

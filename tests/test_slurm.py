@@ -1,7 +1,7 @@
 """`snakemake --profile slurm` on a real Slurm with pretend GPUs."""
 
-import json
 import os
+import re
 import shutil
 import subprocess
 import tempfile
@@ -10,24 +10,23 @@ from contextlib import ExitStack
 import pytest
 
 from helpers import (
+    CHUNK_BASES,
     NT_V2,
+    READS,
     REPO,
-    Project,
     call,
-    chunked_job,
-    embed_here,
     held_up_at,
     parts_in,
     same_rows,
     some_reads,
     unavailable,
     wait_for,
+    write_fastq,
 )
-from readvec.tables.merge import merge_parts
+from project import Project
 
 pytestmark = pytest.mark.slurm
 
-READS = some_reads(400)
 PROMPTLY = ["--seconds-between-status-checks", 1, "--slurm-init-seconds-before-status-checks", 1]
 
 
@@ -53,17 +52,10 @@ def cluster():
         call(REPO / "tests/mini-slurm", "stop", folder)
 
 
-@pytest.fixture(scope="module")
-def undisturbed(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("undisturbed")
-    merge_parts(embed_here(chunked_job(folder, READS, NT_V2, chunk_bases=3000)), folder / "t.parquet")
-    return folder / "t.parquet"
-
-
 @pytest.fixture
 def project(tmp_path):
     (folder := tmp_path / "with space").mkdir()
-    return Project(folder, model=NT_V2, chunk_bases=3000).add_samples(s=READS)
+    return Project(folder, model=NT_V2, chunk_bases=CHUNK_BASES).add_samples(s=READS)
 
 
 def jobs_of(project, rule=""):
@@ -84,23 +76,19 @@ def jobs_of(project, rule=""):
     ]
 
 
-def stats(project, sample="s"):
-    return json.loads((project.results / f"stats/{sample}.json").read_text())
-
-
 def test_the_embed_job_gets_two_gpus_and_runs_two_ranks_once(project, undisturbed):
     name = "Côte d'Ivoire; touch ran"
     (project.folder / "s.fq.gz").rename(project.folder / "$(touch ran).fq.gz")
     project.write_sheet((name, "$(touch ran).fq.gz"))
-    project.run(*PROMPTLY, profile="slurm", gpus=2)
+    project.run("--until", "summarise", *PROMPTLY, profile="slurm", gpus=2)
     (job,) = jobs_of(project, "embed")
     assert [other for other in jobs_of(project) if "gpu" in other["tres-alloc"]] == [job]
     assert "gres/gpu=2" in job["tres-alloc"]
     log = (project.results / f"logs/embed/{name}.log").read_text()
     assert (log.count("rank 0 of 2 is ready"), log.count("rank 1 of 2 is ready")) == (1, 1)
-    assert stats(project, name)["chunks_by_rank"].keys() == {"0", "1"}
+    assert project.stats(name)["chunks_by_rank"].keys() == {"0", "1"}
     assert same_rows(project.table(name), undisturbed)
-    assert (project.results / "report.html").exists()
+    assert (project.results / f"cohort/summaries/{name}.json").exists()
     assert not [*project.folder.rglob("ran"), *REPO.glob("ran")]
 
 
@@ -114,7 +102,7 @@ def test_two_nodes_of_two_ranks_on_the_sites_gpu_partition(project, undisturbed,
     project.run("results/stats/s.json", *PROMPTLY, profile=profile.parent, gpus=2, nodes=2)
     assert [job["Partition"] for job in jobs_of(project)] == ["main", "urgent", "main"]
     assert {"node=2", "gres/gpu=4"} <= set(jobs_of(project, "embed")[0]["tres-alloc"].split(","))
-    assert stats(project)["chunks_by_rank"].keys() == {"0", "1", "2", "3"}
+    assert project.stats("s")["chunks_by_rank"].keys() == {"0", "1", "2", "3"}
     assert same_rows(project.table("s"), undisturbed)
 
 
@@ -146,8 +134,8 @@ def test_scancel_preemption_and_a_time_out_lose_nothing(project, undisturbed):
     def time_out(job):
         call("scontrol", "update", f"jobid={job}", "EndTime=now+1")
 
-    project.run("--until", "chunk_reads", "--notemp")
-    (chunks,) = project.results.glob("work/*/chunks/s")
+    project.run("--until", "chunk_reads")
+    chunks, work = project.results / "sequences/chunks/s", project.results / "work/s"
     # The rank stops at each of these chunks in turn.
     holds = {index: ExitStack() for index in (3, 6, 9)}
     for index, hold in holds.items():
@@ -157,9 +145,9 @@ def test_scancel_preemption_and_a_time_out_lose_nothing(project, undisturbed):
     try:
         kept = {}
         for (index, hold), fault in zip(holds.items(), (cancel, preempt, time_out), strict=True):
-            wait_for(lambda index=index: len(parts_in(chunks)) == index)
-            assert kept.items() <= parts_in(chunks).items()
-            kept = parts_in(chunks)
+            wait_for(lambda index=index: len(parts_in(work)) == index)
+            assert kept.items() <= parts_in(work).items()
+            kept = parts_in(work)
             hold.close()  # too late for the rank that is already waiting
             fault(jobs_of(project, "embed")[-1]["JobID"])
         assert snakemake.wait(300) == 0
@@ -168,5 +156,25 @@ def test_scancel_preemption_and_a_time_out_lose_nothing(project, undisturbed):
     attempts = jobs_of(project, "embed")
     assert [job["State"] for job in attempts] == ["CANCELLED", "TIMEOUT", "COMPLETED"]
     assert len({job["tres-alloc"] for job in attempts}) == 3  # each asked for more memory
-    assert "keeping 9 of" in (project.results / "logs/embed/s.log").read_text()
+    log = (project.results / "logs/embed/s.log").read_text()
+    assert re.findall(r"keeping (\d+) of", log) == ["3", "6", "9"]
+    assert log.count("error: the job was stopped by SIGTERM") >= 1
     assert same_rows(project.table("s"), undisturbed)
+
+
+def test_edits_do_not_reach_jobs_in_the_queue(tmp_path):
+    project = Project(tmp_path).add_samples(a=some_reads(30, 1))
+    write_fastq(tmp_path / "other.fq", some_reads(7, 2))
+    (config := tmp_path / "config/config.yaml").parent.mkdir()
+    config.write_text("clusters: 3\n")
+    call("scontrol", "update", "PartitionName=main", "State=DOWN")
+    snakemake = subprocess.Popen(list(map(str, project.command(*PROMPTLY, profile="slurm"))), cwd=REPO)
+    try:
+        wait_for(lambda: jobs_of(project, "chunk_reads"))
+        project.write_sheet(("a", "other.fq"), ("typo", "gone.fq"))
+        config.write_text("clusters: 7\nmin_length: 99\noutdir: [half typed\n")
+    finally:
+        call("scontrol", "update", "PartitionName=main", "State=UP")
+    assert snakemake.wait(300) == 0
+    assert [(len(counts), sum(counts)) for counts in project.counts().values()] == [(3, 30)]
+    assert "<td>clusters<td>3<" in (project.results / "report.html").read_text()

@@ -1,17 +1,31 @@
 """Snakemake itself, on this machine."""
 
-import json
 import os
 import re
 import shutil
+import zipfile
+from pathlib import Path
 
 import numpy as np
 import pytest
 
-from helpers import GOLDEN, NT_V2, REPO, SNAKEMAKE, Project, call, golden, some_reads, write_fastq
-from readvec import open_table
-
-BOTH = {"a", "b"}
+from helpers import (
+    GOLDEN,
+    NT_V2,
+    READVEC,
+    REPO,
+    SNAKEMAKE,
+    call,
+    files_with_bases,
+    golden,
+    parts_in,
+    small_disk,
+    snapshot,
+    some_reads,
+    write_fastq,
+)
+from project import Project
+from readvec import load_model, open_table
 
 
 @pytest.mark.parametrize("family", ["nt-v2", "nt-v1"])
@@ -69,128 +83,182 @@ def test_as_a_module(tmp_path):
 
 @pytest.fixture(scope="module")
 def finished(tmp_path_factory):
-    folder = tmp_path_factory.mktemp("finished")
-    shutil.copytree(NT_V2, folder / "model")
-    Project(folder, model="model", clusters=4).add_samples(a=some_reads(30, 1), b=some_reads(30, 2)).run()
-    return folder
+    project = Project(tmp_path_factory.mktemp("finished"), clusters=3)
+    project.add_samples(a=some_reads(30, 1), b=some_reads(20, 2)).run()
+    return project
 
 
 @pytest.fixture
 def project(finished, tmp_path):
-    """A finished run, put back as it was afterwards."""
-    call("cp", "-a", finished, tmp_path / "saved")
-    yield Project(finished, model="model", clusters=4)
-    shutil.rmtree(finished)
-    call("cp", "-a", tmp_path / "saved", finished)
+    return finished.copy_to(tmp_path / "copy")
 
 
-def embedded(jobs):
-    return jobs.get("embed", set())
+def test_a_finished_run_has_nothing_to_do_wherever_and_however_jobs_would_run(finished):
+    targets = "all", "results/embeddings/a.parquet", "results/stats/b.json"
+    resources = "--set-resources", "embed:mem_mb=9", "embed:slurm_partition=other"
+    assert finished.would_run(*targets, *resources, gpus=3, ranks=2, nodes=2, chunk_bases=99) == {}
 
 
-def rewrite_unnoticeably(path, change):
-    """Same name, size and time."""
-    before, content = path.stat(), path.read_bytes()
-    path.chmod(0o644)
-    path.write_bytes(change(content))
-    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+def test_other_settings_are_refused_before_any_job(project):
+    before = snapshot(project.results)
+    output = project.run(model=NT_V2, max_reads=5, succeeds=False)
+    for expected in (
+        "but was kmer (a, b)",
+        "max_reads is 5, but was null",
+        "Restore the setting, or name another outdir",
+    ):
+        assert expected in output
+    assert snapshot(project.results) == before
 
 
-def test_where_and_how_big_a_job_runs_changes_nothing(project):
-    resources = ["--set-resources", "embed:mem_mb=9", "embed:slurm_partition=other"]
-    assert project.would_run(*resources, gpus=3, ranks=2, nodes=2, chunk_bases=99, device="auto") == {}
+def test_a_dry_run_changes_nothing(project):
+    (project.folder / "b.fq.gz").rename(project.folder / "renamed.fq.gz")
+    project.add_samples(a=some_reads(9, 3), new=some_reads(5))
+    before = snapshot(project.folder)
+    assert project.would_run(clusters=2)["embed"] == {"a", "new"}
+    assert snapshot(project.folder) == before
 
 
-@pytest.mark.parametrize("config", [{"pooling": "cls"}, {"min_length": 50}, {"model": "kmer"}])
-def test_a_setting_that_shapes_the_table_embeds_again(project, config):
-    assert embedded(project.would_run(**config)) == BOTH
+def test_no_option_of_snakemake_costs_a_finished_table(finished, tmp_path):
+    project = finished.copy_to(tmp_path / "copy", "-r")
+    tables = snapshot(project.results / "embeddings")
+    (project.folder / "a.fq.gz").unlink()
+    project.run("--delete-all-output")
+    output = project.run(
+        "all", "results/embeddings/a.parquet", "--forceall", "--rerun-triggers", "code", "input"
+    )
+    assert "rule embed:" not in output
+    assert [content for _, content in snapshot(project.results / "embeddings").values()] == [
+        content for _, content in tables.values()
+    ]
+    assert project.counts() == finished.counts()
 
 
-def test_changed_reads_redo_their_sample_even_without_snakemakes_metadata(project):
-    rewrite_unnoticeably(project.folder / "a.fq.gz", lambda content: content[:-8] + bytes(8))
-    shutil.rmtree(project.folder / ".snakemake")
-    assert embedded(project.would_run()) == {"a"}
+def test_archived_reads_block_no_command_and_no_read_is_in_the_bundle(project):
+    for name in "ab":
+        (project.folder / f"{name}.fq.gz").unlink()
+    project.run("--unlock")
+    settings = [f"{key}={value}" for key, value in project.config.items()]
+    assert "Finished, and left out here: a, b" in call(
+        *READVEC, "plan", "--config", *settings, cwd=project.folder
+    )
+    project.run("--report", project.folder / "bundle.zip")
+    with zipfile.ZipFile(project.folder / "bundle.zip") as bundle:
+        assert "Bray-Curtis distances" in bundle.read("bundle/report.html").decode()
+        assert {Path(name).name for name in bundle.namelist()} - {"report.html", ""} == {
+            "sample_embeddings.parquet",
+            "cluster_counts.tsv",
+            "distances.tsv",
+        }
 
 
-def test_changed_weights_redo_all(project):
-    rewrite_unnoticeably(project.folder / "model/model.safetensors", lambda content: content[:-4] + bytes(4))
-    assert embedded(project.would_run()) == BOTH
-
-
-def test_a_moved_project_embeds_nothing_again(project, tmp_path):
-    call("cp", "-a", project.folder, tmp_path / "moved")
-    moved = Project(tmp_path / "moved", **project.config)
-    assert not embedded(moved.would_run())
-    shutil.rmtree(project.folder / "model")
-    assert (
-        moved.add_samples(c=some_reads(5))
-        .run("results/stats/a.json", "results/stats/c.json")
-        .count("rule embed:")
-        == 1
+def test_stopping_after_embed_keeps_the_vectors_and_a_retry_keeps_the_log(tmp_path):
+    project = Project(tmp_path, chunk_bases=1000).add_samples(a=some_reads(50))
+    project.run("--until", "embed")
+    parts = parts_in(project.results / "work/a")
+    assert (len(parts), project.would_run("results/stats/a.json").keys()) == (
+        5,
+        {"fetch_model", "merge", "stats"},
     )
 
+    next(project.results.rglob("part-000001.parquet")).write_text("damaged")
+    assert "Run again" in project.run("results/stats/a.json", succeeds=False)
+    project.run("--omit-from", "merge")
+    assert len(parts.items() & parts_in(project.results / "work/a").items()) == 4
+    project.run("results/stats/a.json")
+    assert "keeping 4 of 5 chunks" in (project.results / "logs/embed/a.log").read_text()
+    first, _ = (project.results / "logs/merge/a.log").read_text().split("--- attempt")[1:]
+    assert "part-000001.parquet is missing or damaged" in first
 
-def test_a_new_sample_or_new_metadata_embed_nothing_else(project):
+
+def test_a_merge_on_a_full_disk_leaves_the_old_table(project):
+    old = project.table("a").read_bytes()
+    with small_disk(project.results / "embeddings", "64k"):
+        project.table("a").write_bytes(old)
+        project.write_sheet(("a", write_fastq(project.folder / "deeper.fq", some_reads(3000)).name))
+        assert "No space left on device" in project.run(succeeds=False)
+        assert {path.name: path.read_bytes() for path in project.table("a").parent.iterdir()} == {
+            "a.parquet": old
+        }
+        assert project.stats("a")["rows"] == 30
+        call("mount", "-o", "remount,size=10m", project.table("a").parent)
+        assert "rule embed:" not in project.run("results/embeddings/a.parquet")
+        assert len(open_table(project.table("a"))) == 3000
+
+
+def test_with_given_centroids_a_remade_table_is_counted_again_and_no_other(project):
+    shutil.copy(project.results / "cohort/centroids.parquet", project.folder)
+    project.add_samples(a=some_reads(11, 3)).run(
+        "results/embeddings/a.parquet", centroids="centroids.parquet"
+    )
+    output = project.run(centroids="centroids.parquet")
+    assert output.count("rule summarise:") == 1
+    assert {name: sum(counts) for name, counts in project.counts().items()} == {"a": 11, "b": 20}
+
+
+def test_the_cohort_follows_the_sheet_and_settings_without_snakemakes_metadata(project):
+    shutil.rmtree(project.folder / ".snakemake")
+    assert project.would_run(clusters=2).keys() == {"centroids", "summarise", "cohort", "report"}
     project.write_sheet(
         ("b", "b.fq.gz", "gut"), ("a", "a.fq.gz", "skin"), header=("sample", "fastq_1", "site")
     )
     assert project.would_run().keys() == {"cohort", "report"}
-    assert embedded(project.add_samples(c=some_reads(5)).would_run()) == {"c"}
+
+    project.write_sheet(("renamed", "a.fq.gz"))
+    output = project.run("all", "results/embeddings/renamed.parquet", clusters=2)
+    assert "set aside in results/set_aside: b." in output.rpartition("steps (100%) done")[2]
+    assert "rule embed:" not in output
+    assert [(name, len(counts), sum(counts)) for name, counts in project.counts().items()] == [
+        ("renamed", 2, 30)
+    ]
+    assert [path.name for path in project.results.glob("embeddings/*")] == ["renamed.parquet"]
 
 
-def test_other_clusters_embed_nothing(project):
-    assert project.would_run(clusters=3).keys() == {"centroids", "summarise", "cohort", "report"}
-
-
-def test_a_false_start_with_other_settings_costs_nothing(project):
-    project.run("--until", "chunk_reads", "--notemp", pooling="cls")
+def test_without_embeddings_a_new_sample_is_the_only_one_embedded(tmp_path):
+    project = Project(tmp_path, keep_embeddings="false", clusters=3).add_samples(a=some_reads(30, 1))
+    project.run_here()
+    centroids = (project.results / "cohort/centroids.parquet").read_bytes()
+    output = project.add_samples(b=some_reads(20, 2)).run()
+    assert (output.count("rule embed:"), "Keeping the centroids" in output) == (1, True)
+    assert (project.results / "cohort/centroids.parquet").read_bytes() == centroids
+    assert not list(project.results.glob("embeddings/*"))
+    assert {name: sum(counts) for name, counts in project.counts().items()} == {"a": 30, "b": 20}
     assert project.would_run() == {}
 
 
+def test_an_outdir_of_format_1_gains_a_sample(tmp_path):
+    project = Project(REPO / "tests/data/format-1/project", clusters=3).copy_to(tmp_path / "old", "-r")
+    assert open_table(project.results / "cohort/centroids.parquet").vectors().shape == (3, 136)
+    tables = snapshot(project.results / "embeddings")
+    assert project.add_samples(new=some_reads(9, 3)).run().count("rule embed:") == 1
+    assert tables.items() < snapshot(project.results / "embeddings").items()
+    assert np.array_equal(
+        open_table(project.table("pond")).vectors(), load_model("kmer").embed(some_reads(12, 1))
+    )
+    assert [sum(counts) for counts in project.counts().values()] == [0, 12, 9, 12]
+    assert files_with_bases(project.results, some_reads(12, 1)) == {
+        "sequences/draws/pond.parquet",
+        "sequences/cluster_examples.fasta",
+    }
+
+
+def test_deleting_the_sequences_costs_only_the_examples(project, finished):
+    shutil.rmtree(project.results / "sequences")
+    assert "rule embed:" not in project.run()
+    assert project.counts() == finished.counts()
+    assert not files_with_bases(project.results, some_reads(30, 1))
+
+
 def test_several_nodes_need_a_cluster(project):
-    assert "needs --profile slurm" in project.run(nodes=2, pooling="cls", succeeds=False)
+    assert "needs --profile slurm" in project.run(nodes=2, outdir="other", succeeds=False)
 
 
 def test_jobs_on_a_workstation_declare_and_share_its_gpus(project, tmp_path):
     (tool := tmp_path / "nvidia-smi").write_text("#!/bin/sh\necho GPU 0: card; echo GPU 1: card\n")
     tool.chmod(0o755)
     env = {"PATH": f"{tmp_path}:{os.environ['PATH']}", "CUDA_VISIBLE_DEVICES": "0,1"}
-    output = project.run("-n", device="auto", pooling="cls", env=env)
+    output = project.run("-n", device="auto", model=NT_V2, outdir="other", env=env)
     assert output.count(" gpu=2") == 2
     assert re.search(
-        r"Provided resources: gpu=\D*2", project.run("--until", "centroids", clusters=2, env=env)
+        r"Provided resources: gpu=\D*2", project.run("--until", "fetch_model", outdir="other", env=env)
     )
-
-
-def test_a_part_lost_before_merge_is_all_that_is_redone(tmp_path):
-    project = Project(tmp_path, chunk_bases=1000).add_samples(a=some_reads(50))
-    project.run("--until", "embed", "--notemp")
-    next(project.results.rglob("part-000001.parquet")).write_text("damaged")
-    assert "Run again" in project.run("results/stats/a.json", succeeds=False)
-    project.run("results/stats/a.json")
-    assert "keeping 4 of 5 chunks" in (project.results / "logs/embed/a.log").read_text()
-
-
-def test_without_embeddings_a_new_sample_is_the_only_one_embedded(tmp_path):
-    project = Project(tmp_path, keep_embeddings="false", clusters=3).add_samples(a=some_reads(30, 1))
-    project.run()
-    assert not project.table("a").exists()
-    assert project.would_run() == {}
-    shutil.copy(project.results / "cohort/centroids.parquet", tmp_path)
-    project.add_samples(b=some_reads(30, 2))
-    assert embedded(project.would_run(centroids="results/cohort/centroids.parquet")) == {"b"}
-    assert project.run(centroids="centroids.parquet").count("rule embed:") == 1
-    assert not list(project.results.glob("embeddings/*"))
-    assert json.loads((project.results / "stats/b.json").read_text())["reads_embedded"] == 30
-    assert len((project.results / "cohort/cluster_counts.tsv").read_text().splitlines()) == 3
-
-    shutil.copy(REPO / "tests/data/format-1/centroids.parquet", tmp_path)
-    assert embedded(project.would_run(centroids="centroids.parquet")) == BOTH
-    assert "unit is read against window" in project.run(
-        centroids="centroids.parquet", unit="window", succeeds=False
-    )
-
-
-def test_snakemakes_own_report(project):
-    project.run("--report", project.folder / "snakemake.html")
-    assert "Bray-Curtis distances" in (project.folder / "snakemake.html").read_text()

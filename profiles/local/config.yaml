@@ -5,5 +5,5 @@ cores: all
 keep-going: true
 rerun-incomplete: true
 
-# Without `code` and `software-env`, so that an upgrade embeds nothing again.
-rerun-triggers: [mtime, params, input]
+# Every file is written whole or not at all, so a failed job leaves nothing for Snakemake to delete.
+keep-incomplete: true

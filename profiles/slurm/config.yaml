@@ -16,8 +16,8 @@ slurm-requeue: true
 keep-going: true
 rerun-incomplete: true
 
-# Without `code` and `software-env`, so that an upgrade embeds nothing again.
-rerun-triggers: [mtime, params, input]
+# Every file is written whole or not at all, so a failed job leaves nothing for Snakemake to delete.
+keep-incomplete: true
 
 # With sacct, the plugin waits for ever on a cancelled job, and on any job where accounting is off.
 slurm-status-command: squeue

@@ -1,38 +1,62 @@
-DRAWS = [layout.draw(sample) for sample in run.samples]
-SUMMARIES = [layout.summary(sample) for sample in run.samples]
+if run.remakes_centroids and settings.centroids:
 
-# A run that reuses its own centroids must not make them again.
-if not run.reuses_own_centroids:
+    rule copy_centroids:
+        input:
+            run=after_prepare(lambda: layout.receipt("centroids")),
+            description=layout.clusters_description,
+        output:
+            centroids=layout.centroids,
+            receipt=layout.receipt("centroids"),
+        log:
+            layout.log("copy_centroids"),
+        retries: 0
+        localrule: True
+        conda:
+            ENVIRONMENT
+        params:
+            step=STEP,
+        shell:
+            "{params.step:q} copy_centroids --log {log:q} --run {input.run:q}"
+            " --description {input.description:q} --centroids {output.centroids:q} --receipt {output.receipt:q}"
+
+elif run.remakes_centroids:
 
     rule centroids:
         input:
-            model=fetched_model,
-            draws=[] if settings.centroids else DRAWS,
+            run=after_prepare(lambda: layout.receipt("centroids")),
+            description=layout.clusters_description,
+            tables=each_sample(merged, sorted),
         output:
             centroids=layout.centroids,
+            receipt=layout.receipt("centroids"),
         log:
             layout.log("centroids"),
-        localrule: bool(settings.centroids)
         conda:
             ENVIRONMENT
         threads: 2
         resources:
             **resources_of("cohort"),
         params:
-            step=step,
-            rerun_on=run.given_centroids or [settings.clusters, settings.seed],
+            step=STEP,
+            draws=each_sample(layout.draw, sorted),
         shell:
-            "{params.step:q} centroids 2> {log:q}"
+            "{params.step:q} centroids --log {log:q} --description {input.description:q}"
+            " --tables {input.tables:q} --draws {params.draws:q}"
+            " --centroids {output.centroids:q} --receipt {output.receipt:q}"
 
 
 rule summarise:
     input:
-        table=layout.table("{sample}"),
-        centroids=centroids_for,
+        run=after_prepare(layout.summary),
+        receipt=merged("{sample}"),
+        centroids=layout.centroids,
     output:
         summary=layout.summary("{sample}"),
     log:
         layout.log("summarise", "{sample}"),
+    # Where the table has been deleted, the summary is all that is left of the vectors.
+    wildcard_constraints:
+        sample=run.pattern(attrgetter("with_table")),
     priority: 3
     conda:
         ENVIRONMENT
@@ -40,23 +64,46 @@ rule summarise:
     resources:
         **resources_of("summarise"),
     params:
-        step=step,
+        step=STEP,
+        table=str(layout.table("{sample}")),
     shell:
-        "{params.step:q} summarise {wildcards.sample:q} 2> {log:q}"
+        "{params.step:q} summarise --log {log:q} --table {params.table:q} --receipt {input.receipt:q}"
+        " --centroids {input.centroids:q} --summary {output.summary:q}"
+
+
+# For keep_embeddings: false. It is a job of its own, so that it starts only once the summary is safe.
+rule discard:
+    input:
+        summary=layout.summary("{sample}"),
+    output:
+        temp(touch(layout.receipt("discard", "{sample}"))),
+    log:
+        layout.log("discard", "{sample}"),
+    priority: 4
+    localrule: True
+    conda:
+        ENVIRONMENT
+    params:
+        table=str(layout.table("{sample}")),
+    shell:
+        "rm -f -- {params.table:q} 2> {log:q}"
 
 
 rule cohort:
     input:
+        run=after_prepare(lambda: layout.receipt("cohort")),
+        description=layout.cohort_description,
         centroids=layout.centroids,
-        summaries=SUMMARIES,
-        draws=DRAWS,
+        summaries=each_sample(layout.summary),
+        tables=each_sample(merged),
     output:
         embeddings=report(
             layout.sample_embeddings, caption="../report/sample_embeddings.rst", category="Samples"
         ),
         counts=report(layout.cluster_counts, caption="../report/cluster_counts.rst", category="Samples"),
         distances=report(layout.distances, caption="../report/distances.rst", category="Samples"),
-        examples=report(layout.cluster_examples, caption="../report/cluster_examples.rst", category="Reads"),
+        examples=layout.cluster_examples,
+        receipt=layout.receipt("cohort"),
     log:
         layout.log("cohort"),
     conda:
@@ -65,20 +112,27 @@ rule cohort:
     resources:
         **resources_of("cohort"),
     params:
-        step=step,
-        rerun_on=run.sheet_digest,
+        step=STEP,
+        stats=each_sample(layout.stats),
+        draws=each_sample(layout.draw),
     shell:
-        "{params.step:q} cohort 2> {log:q}"
+        "{params.step:q} cohort --log {log:q} --description {input.description:q}"
+        " --centroids {input.centroids:q} --summaries {input.summaries:q} --stats {params.stats:q}"
+        " --draws {params.draws:q} --embeddings {output.embeddings:q} --counts {output.counts:q}"
+        " --distances {output.distances:q} --examples {output.examples:q} --receipt {output.receipt:q}"
 
 
 rule report:
     input:
-        model=fetched_model,
-        counts=layout.cluster_counts,
-        stats=[layout.stats(sample) for sample in run.samples],
+        run=after_prepare(lambda: layout.receipt("report")),
+        description=layout.cohort_description,
+        centroids=layout.centroids,
+        summaries=each_sample(layout.summary),
+        cohort=layout.receipt("cohort"),
     output:
         page=report(layout.report, caption="../report/page.rst", category="Overview"),
         multiqc=layout.multiqc,
+        receipt=layout.receipt("report"),
     log:
         layout.log("report"),
     conda:
@@ -87,6 +141,11 @@ rule report:
     resources:
         **resources_of("cohort"),
     params:
-        step=step,
+        step=STEP,
+        stats=each_sample(layout.stats),
+        draws=each_sample(layout.draw),
     shell:
-        "{params.step:q} report 2> {log:q}"
+        "{params.step:q} report --log {log:q} --description {input.description:q}"
+        " --centroids {input.centroids:q} --summaries {input.summaries:q} --stats {params.stats:q}"
+        " --draws {params.draws:q} --cohort-receipt {input.cohort:q} --page {output.page:q}"
+        " --multiqc {output.multiqc:q} --receipt {output.receipt:q}"

@@ -1,4 +1,37 @@
+# Snakemake deletes a job's declared outputs before the job starts, and again if it fails. So no job declares
+# finished vectors. Their paths are `params`, and merge's receipt stands for them in the graph of jobs.
+
+if run.has_changes:
+
+    rule prepare:
+        input:
+            changes=run.draft_of_changes(),
+        output:
+            layout.run_description,
+        log:
+            layout.log("prepare"),
+        retries: 0
+        localrule: True
+        conda:
+            ENVIRONMENT
+        params:
+            step=STEP,
+        shell:
+            "{params.step:q} prepare --log {log:q} --changes {input.changes:q}"
+
+    # Files that `prepare` writes too. Among its own outputs, they would slow the planning of every job.
+    if run.plan.changes.frozen:
+
+        rule freeze:
+            input:
+                layout.run_description,
+            output:
+                run.plan.changes.frozen,
+
+
 rule fetch_model:
+    input:
+        run=after_prepare(lambda: layout.model),
     output:
         model=layout.model,
     log:
@@ -11,19 +44,21 @@ rule fetch_model:
         mem_mb=4000,
         runtime=60,
     params:
-        step=step,
+        step=STEP,
+        pins=layout.pinned_revisions,
     shell:
-        "{params.step:q} fetch_model 2> {log:q}"
+        "{params.step:q} fetch_model --log {log:q} --run {input.run:q} --pins {params.pins:q}"
+        " --model {output.model:q}"
 
 
-# The read files are not declared: Snakemake would pass their paths through a cluster's shell, and redo
-# a sample whose files had only moved. `Run.stale_outputs` notices when they change.
+# The description names the read files, whose paths Snakemake would pass through a cluster's shell.
 rule chunk_reads:
     input:
-        model=fetched_model,
+        run=after_prepare(layout.chunks),
+        description=layout.description("{sample}"),
+        model=ancient(layout.model),
     output:
-        # The ranks write in here too, so their work outlives a failed embed job and goes after merge.
-        chunks=temp(directory(layout.chunks("{sample}"))),
+        chunks=directory(layout.chunks("{sample}")),
     log:
         layout.log("chunk_reads", "{sample}"),
     conda:
@@ -32,17 +67,19 @@ rule chunk_reads:
     resources:
         **resources_of("chunk_reads"),
     params:
-        step=step,
+        step=STEP,
     shell:
-        "{params.step:q} chunk_reads {wildcards.sample:q} 2> {log:q}"
+        "{params.step:q} chunk_reads --log {log:q} --run {input.run:q} --description {input.description:q}"
+        " --model {input.model:q} --chunks {output.chunks:q}"
 
 
 rule embed:
     input:
-        model=fetched_model,
+        run=after_prepare(layout.job),
+        model=ancient(layout.model),
         chunks=layout.chunks("{sample}"),
     output:
-        job=temp(layout.embedded("{sample}")),
+        job=layout.job("{sample}"),
     log:
         layout.log("embed", "{sample}"),
     priority: 1
@@ -53,22 +90,29 @@ rule embed:
         **resources_of("embed"),
         **placement(),
     params:
-        step=step,
+        step=STEP,
+        work=subpath(output.job, parent=True),
+        kernels=layout.compiled_kernels,
         gpus=lambda wildcards, resources: granted_gpus(resources),
     shell:
-        "{params.step:q} embed {wildcards.sample:q} {params.gpus} {threads} 2> {log:q}"
+        "{params.step:q} embed --log {log:q} --run {input.run:q} --model {input.model:q}"
+        " --chunks {input.chunks:q} --work {params.work:q} --kernels {params.kernels:q}"
+        " --gpus {params.gpus} --threads {threads} --job {output.job:q}"
 
 
+# It replaces an outdated table in one move, and only then deletes the parts and the chunks.
 rule merge:
     input:
+        run=after_prepare(merged),
         chunks=layout.chunks("{sample}"),
-        job=layout.embedded("{sample}"),
+        job=layout.job("{sample}"),
     output:
-        table=layout.table("{sample}") if settings.keep_embeddings else temp(layout.table("{sample}")),
-        stats=layout.stats("{sample}"),
-        draw=layout.draw("{sample}"),
+        receipt=merged("{sample}"),
     log:
         layout.log("merge", "{sample}"),
+    # No job leads to a finished sample, so no time, option or lost metadata can make Snakemake redo it.
+    wildcard_constraints:
+        sample=run.pattern(attrgetter("to_embed")),
     # Later steps go first, since each frees disk.
     priority: 2
     conda:
@@ -77,6 +121,49 @@ rule merge:
     resources:
         **resources_of("merge"),
     params:
-        step=step,
+        step=STEP,
+        table=str(layout.table("{sample}")),
+        stats=str(layout.stats("{sample}")),
+        draw=str(layout.draw("{sample}")),
     shell:
-        "{params.step:q} merge {wildcards.sample:q} 2> {log:q}"
+        "{params.step:q} merge --log {log:q} --job {input.job:q} --chunks {input.chunks:q}"
+        " --table {params.table:q} --stats {params.stats:q} --draw {params.draw:q} --receipt {output.receipt:q}"
+
+
+# For finished samples whose draw went with the folder sequences/.
+rule draw_again:
+    input:
+        run=after_prepare(merged),
+    output:
+        receipt=merged("{sample}"),
+    log:
+        layout.log("draw_again", "{sample}"),
+    wildcard_constraints:
+        sample=run.pattern(attrgetter("to_draw")),
+    conda:
+        ENVIRONMENT
+    resources:
+        **resources_of("summarise"),
+    params:
+        step=STEP,
+        table=str(layout.table("{sample}")),
+        stats=str(layout.stats("{sample}")),
+        draw=str(layout.draw("{sample}")),
+    shell:
+        "{params.step:q} draw_again --log {log:q} --table {params.table:q} --stats {params.stats:q}"
+        " --draw {params.draw:q} --receipt {output.receipt:q}"
+
+
+# These two let a user, or another workflow, ask for the files by name. A rule without a command deletes nothing.
+rule table:
+    input:
+        receipt_of_named_file,
+    output:
+        layout.table("{sample}"),
+
+
+rule stats:
+    input:
+        receipt_of_named_file,
+    output:
+        layout.stats("{sample}"),

@@ -50,7 +50,7 @@ properties:
     enum: [auto, fp32, bf16, fp16]
     default: auto
   output_dtype:
-    description: The type of the stored vectors, `float16` or `float32`.
+    description: What the vectors are rounded to, `float16` or `float32`. The first halves a table's size.
     enum: [float16, float32]
     default: float16
   device:

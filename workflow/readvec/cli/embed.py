@@ -2,23 +2,29 @@
 
 import argparse
 import logging
-import shutil
+from dataclasses import replace
+from pathlib import Path
 
 import pyarrow as pa
 
-from readvec.common.errors import ReadvecError
-from readvec.common.files import digest
-from readvec.common.settings import settings_among
-from readvec.jobs.job import Job
+from readvec.common.errors import ReadvecError, some_of
+from readvec.common.files import read_json, remove
+from readvec.common.locks import exclusive
+from readvec.common.settings import Settings, settings_among
+from readvec.jobs.job import Job, folders_with_parts
 from readvec.jobs.launch import run_job
 from readvec.models.fetch import fetch_model
-from readvec.planning.layout import Layout
+from readvec.models.info import ModelInfo
+from readvec.planning.checksums import Checksums
+from readvec.planning.holdings import parts_in
+from readvec.planning.origins import Method, Origin, OtherVectors, files_of
 from readvec.planning.sizing import Size, Sizing
 from readvec.reads.chunking import chunk_sample
-from readvec.reads.manifest import Manifest, manifest_path
+from readvec.reads.manifest import are_chunks_of, manifest_path
 from readvec.samples.names import parse_file_name
 from readvec.samples.sample import Lane, Sample
 from readvec.samples.sheet import lane_problems, unfold
+from readvec.tables.format import read_provenance
 from readvec.tables.merge import merge_parts
 
 log = logging.getLogger(__name__)
@@ -34,22 +40,49 @@ def main(arguments: argparse.Namespace) -> None:
     if output.is_dir() or (output.exists() and output.suffix != ".parquet"):
         raise ReadvecError(f"{output} exists and is not a .parquet file, so it will not be overwritten")
     sample = Sample(parse_file_name(lane.fastq_1).sample, tuple(unfold(lane)))
-    model = fetch_model(settings)
 
     # Beside the output and under a fixed name, so that the same command resumes.
     work = output.with_name(f".{output.name}.work")
-    chunks = work / digest([Layout(settings).key, sample.stamp()])
-    if not manifest_path(chunks).exists():
-        shutil.rmtree(work, ignore_errors=True)
+    with exclusive(work) as clear:
         try:
-            chunk_sample(sample, chunks, settings, model.window_bases)
+            _embed(sample, settings, output, work)
         except BaseException:
-            shutil.rmtree(work, ignore_errors=True)
+            if not folders_with_parts(work):
+                clear()
             raise
-    gpus = Sizing(settings, model, Size.of_chunks(Manifest.load(chunks))).gpus(attempt=1, on_cluster=False)
-    job = Job(chunks, model, settings, gpus, threads=pa.cpu_count())
+        clear()
+
+
+def _embed(sample: Sample, settings: Settings, output: Path, work: Path) -> None:
+    model, chunks = fetch_model(settings, pins=work / "revisions.json"), work / "chunks"
+    method = Method(settings, model.weights_sha256, pins={})
+    if unfinished := parts_in(work, "unfinished"):
+        _refuse_other(unfinished[0], sample, method, work)
+    if output.exists():
+        table = Origin("finished", {"provenance": {"inputs": []} | read_provenance(output)})
+        _refuse_other(table, sample, method, output)
+        log.info(f"{output} already holds these reads, with these settings")
+        return
+
+    if not (unfinished and are_chunks_of(chunks, sample, settings)):
+        chunk_bases = unfinished[0].record["chunk_bases"] if unfinished else settings.chunk_bases
+        remove(chunks)
+        chunk_sample(sample, chunks, replace(settings, chunk_bases=chunk_bases), model.window_bases)
+    job = Job(chunks, work, model, settings, _gpus(chunks, model, settings), threads=pa.cpu_count())
     run_job(job)
     stats = merge_parts(job, output)
-    shutil.rmtree(work)
     dropped = "".join(f"; {count:,} {reason}" for reason, count in stats["reads_dropped"].items())
     log.info(f"wrote {output}: {stats['rows']:,} rows from {stats['reads_in']:,} reads{dropped}")
+
+
+def _refuse_other(origin: Origin, sample: Sample, method: Method, where: Path) -> None:
+    ways_on = f"name another output, or delete {where}."
+    method.refuse_others([origin], True, where, f"Restore the setting, {ways_on}")
+    if not origin.came_from(files_of(sample), Checksums(cache=None)):
+        files = some_of(entry["path"] for entry in origin.inputs) or "none"
+        raise OtherVectors(f"{where} holds the vectors of other reads ({files}); {ways_on}")
+
+
+def _gpus(chunks: Path, model: ModelInfo, settings: Settings) -> int:
+    size = Size.of_counts(read_json(manifest_path(chunks)))
+    return Sizing(settings, model, size).gpus(attempt=1, on_cluster=False)

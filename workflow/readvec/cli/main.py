@@ -72,9 +72,8 @@ def _parser() -> argparse.ArgumentParser:
     _add_settings(check, MODEL_SETTINGS)
 
     step = commands.add_parser("step")  # this and the next are internal; without help, they are not listed
-    step.add_argument("--settings")
     step.add_argument("name")
-    step.add_argument("operands", nargs="*")
+    step.add_argument("options", nargs=argparse.REMAINDER)
     member = commands.add_parser("member")
     member.add_argument("role")
     member.add_argument("folder", type=Path)

@@ -10,26 +10,39 @@ import pandas as pd
 import yaml
 
 from readvec.cohort.centroids import check_centroids
-from readvec.common.errors import ReadvecError
+from readvec.common.errors import ReadvecError, some_of
+from readvec.common.files import recorded
+from readvec.common.settings import Settings
 from readvec.inference.embedder import Embedder
 from readvec.inference.loading import make_embedder
 from readvec.inference.timing import timed_run
-from readvec.models.fetch import fetch_model, relocate
+from readvec.models.fetch import fetch_model
+from readvec.models.provenance import vector_provenance
+from readvec.models.source import source_identity
 from readvec.planning.estimate import HEAD_BYTES, Estimate, estimate
-from readvec.planning.run import Run
+from readvec.planning.layout import Layout
+from readvec.planning.origins import OtherVectors
+from readvec.planning.plan import Plan
+from readvec.planning.run import settings_of
 from readvec.planning.sizing import GPU_FLOPS, Sizing
 from readvec.reads.manifest import MIN_ROW_COST
+from readvec.samples.sample import Sample
+from readvec.samples.sheet import read_sheet
 
 # What is left of a table's vectors after compression. Most k-mer counts are 0, 1 or 2.
 _COMPRESSED_SHARE = {"network": 0.93, "kmer": 0.26}
 
 
 def main(arguments: argparse.Namespace) -> None:
-    run = Run.from_config(_config(arguments), Path())
-    settings = run.settings
-    model = relocate(run.fetched_model or fetch_model(settings), settings)
-    check_centroids(settings, model)
-    estimates = {name: estimate(sample, settings) for name, sample in run.samples.items()}
+    settings = settings_of(_config(arguments), Path())
+    samples = _left_to_embed(settings)
+    if not samples:
+        return
+    pins = recorded(Layout(settings.outdir).pinned_revisions) or {}
+    model = fetch_model(settings, commit=pins.get(source_identity(settings)))
+    if settings.centroids:
+        check_centroids(Path(settings.centroids), vector_provenance(model, settings))
+    estimates = {sample.name: estimate(sample, settings) for sample in samples}
     embedder = make_embedder(model, replace(settings, device="cpu" if settings.device == "cpu" else "auto"))
     work_per_second = _measure(embedder, list(estimates.values()))
     gpu_flops = arguments.gpu_tflops * 1e12 if arguments.gpu_tflops else GPU_FLOPS
@@ -59,6 +72,19 @@ def main(arguments: argparse.Namespace) -> None:
         f"  times      cover the embedding alone, not queueing, start-up, chunking or merging\n"
         f"  peak disk  a sample's table with its intermediates; the total is for all samples at once"
     )
+
+
+def _left_to_embed(settings: Settings) -> list[Sample]:
+    try:
+        plan = Plan(settings)
+    except OtherVectors as error:  # asking what other settings would cost does no harm
+        print(f"A run would be refused, so this is the cost in a new outdir: {error}\n")
+        return read_sheet(Path(settings.samples))
+    for notice in plan.notices:
+        print(notice)
+    if plan.finished:
+        print(f"Finished, and left out here: {some_of(plan.finished)}.")
+    return [plan.samples[name] for name in plan.to_embed]
 
 
 def _config(arguments: argparse.Namespace) -> dict[str, Any]:

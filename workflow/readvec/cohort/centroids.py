@@ -1,7 +1,8 @@
 """Read clusters: learning their centres, reusing an earlier run's, and finding each read's nearest."""
 
+import itertools
 import logging
-from collections.abc import Iterator, Sequence
+from collections.abc import Mapping
 from pathlib import Path
 
 import numpy as np
@@ -9,16 +10,8 @@ import pyarrow as pa
 
 from readvec.common.errors import ReadvecError
 from readvec.common.files import checksum
-from readvec.common.settings import Settings
-from readvec.models.info import ModelInfo
-from readvec.tables.format import (
-    Provenance,
-    differences,
-    embedding_column,
-    embedding_matrix,
-    vector_provenance,
-    write_table,
-)
+from readvec.models.provenance import Provenance, differences, shared_part, table_id
+from readvec.tables.format import embedding_column, embedding_matrix, write_table
 from readvec.tables.reader import Table
 
 LEARNING_ROWS = 100_000
@@ -26,54 +19,58 @@ LEARNING_ROWS = 100_000
 log = logging.getLogger(__name__)
 
 
-def balanced_draw(
-    draws: Sequence[Path], rows: int, provenance: Provenance
-) -> Iterator[tuple[int, pa.RecordBatch]]:
-    """About `rows` rows in all: as many from each sample, or all that it has. With the sample's position."""
-    for index, path in enumerate(draws):
-        table = open_matching(path, provenance)
-        if batch := next(table.arrow_batches(max(1, rows // len(draws))), None):
-            yield index, batch
-
-
-def open_matching(path: Path, provenance: Provenance) -> Table:
+def open_derived(path: Path, expected_id: str) -> Table:
+    """A sample's table or its draw, which must be of the table that the run goes by."""
     table = Table(path)
-    if found := differences(table.provenance, provenance):
-        raise ReadvecError(f"{path} does not go with this run's vectors: {'; '.join(found)}")
+    if table_id(table.provenance) != expected_id:
+        raise ReadvecError(f"{path} is not of the table that its sample has now; move it away and run again")
     return table
 
 
-def learn_centroids(draws: Sequence[Path], path: Path, model: ModelInfo, settings: Settings) -> None:
+def check_combinable(table: Table, provenance: Provenance) -> None:
+    if found := differences(table.provenance, provenance):
+        raise ReadvecError(f"{table.path} does not go with this run's vectors: {'; '.join(found)}")
+
+
+def share_of_draw(draw: Table, rows: int, samples: int) -> pa.RecordBatch | None:
+    """For about `rows` rows in all, each sample gives as many, or all that it has."""
+    return next(draw.arrow_batches(max(1, rows // samples)), None)
+
+
+def learn_centroids(draws: Mapping[Path, str], path: Path, wanted: int, seed: int) -> None:
+    """`draws` gives the id of each one's table."""
     from sklearn.cluster import KMeans  # slow to import
 
-    provenance = vector_provenance(model, settings)
-    batches = [
-        embedding_matrix(batch["embedding"]) for _, batch in balanced_draw(draws, LEARNING_ROWS, provenance)
-    ]
-    vectors = np.concatenate([np.empty((0, model.width), np.float32), *batches])
-    clusters = min(settings.clusters, len({row.tobytes() for row in vectors}))
+    first = open_derived(*next(iter(draws.items())))
+    batches = []
+    for draw in itertools.starmap(open_derived, draws.items()):
+        check_combinable(draw, first.provenance)
+        if batch := share_of_draw(draw, LEARNING_ROWS, len(draws)):
+            batches.append(embedding_matrix(batch["embedding"]))
+    vectors = np.concatenate([np.empty((0, first.width), np.float32), *batches])
+    clusters = min(wanted, len({row.tobytes() for row in vectors}))
     centres = vectors[:0]
     if clusters:
-        kmeans = KMeans(clusters, n_init=1, max_iter=100, random_state=settings.seed, copy_x=False).fit(
-            vectors
-        )
+        kmeans = KMeans(clusters, n_init=1, max_iter=100, random_state=seed, copy_x=False).fit(vectors)
         by_size = np.argsort(-np.bincount(kmeans.labels_, minlength=clusters), kind="stable")
         centres = kmeans.cluster_centers_[by_size]
     table = pa.table({"cluster": np.arange(clusters, dtype=np.int32), "embedding": embedding_column(centres)})
-    write_table(
-        path,
-        table,
-        provenance | {"learned_from": {"samples": len(batches), "rows": len(vectors), "seed": settings.seed}},
-    )
+    learned_from: dict[str, object] = {
+        "samples": len(batches),
+        "rows": len(vectors),
+        "clusters": wanted,
+        "seed": seed,
+    }
+    learned_from |= {"tables": list(draws.values())}
+    write_table(path, table, shared_part(first.provenance) | {"learned_from": learned_from})
     log.info("%d clusters from %d rows of %d samples", clusters, len(vectors), len(batches))
 
 
-def check_centroids(settings: Settings, model: ModelInfo) -> None:
+def check_centroids(path: Path, provenance: Provenance | None) -> None:
     """Refuse a `centroids` file that is not one, or that was made another way."""
-    if settings.centroids is None:
-        return
-    path = Path(settings.centroids)
-    table = open_matching(path, vector_provenance(model, settings))
+    table = Table(path)
+    if provenance:
+        check_combinable(table, provenance)
     if "learned_from" not in table.provenance or len(table) == 0:
         raise ReadvecError(
             f"setting 'centroids' is {path}, which holds no centroids; use a run's cohort/centroids.parquet"

@@ -1,37 +1,40 @@
 """All samples side by side, and the tables with a row for each."""
 
-from collections.abc import Sequence
 from functools import cached_property
+from pathlib import Path
+from typing import Any
 
 import numpy as np
 import pandas as pd
 import pyarrow as pa
 from scipy.spatial.distance import pdist, squareform
 
-from readvec.cohort.centroids import Centroids, balanced_draw
+from readvec.cohort.centroids import Centroids, open_derived, share_of_draw
 from readvec.cohort.summary import Summary
 from readvec.common.errors import ReadvecError
 from readvec.common.files import atomic, read_json
-from readvec.planning.layout import Layout
-from readvec.samples.sample import Sample
-from readvec.tables.format import write_table
+from readvec.models.provenance import shared_part, table_id
+from readvec.tables.format import embedding_column, write_table
 
 
 class Cohort:
-    def __init__(self, layout: Layout, samples: Sequence[Sample]) -> None:
-        self.layout = layout
-        self.names = [sample.name for sample in samples]
-        self.metadata = pd.DataFrame([sample.metadata for sample in samples], self.names, dtype=str).fillna(
-            ""
-        )
-        self.centroids = Centroids(layout.centroids)
-        self.stats = [read_json(layout.stats(name)) for name in self.names]
-        self.summaries = [Summary.load(layout.summary(name)) for name in self.names]
-        for name, summary in zip(self.names, self.summaries, strict=True):
-            if summary.centroids != self.centroids.checksum:
-                raise ReadvecError(
-                    f"{layout.summary(name)} was made with other centroids; delete it and run again"
-                )
+    """The lists have a file for each sample of the description, in its order."""
+
+    def __init__(
+        self, description: Path, centroids: Path, summaries: list[Path], stats: list[Path], draws: list[Path]
+    ) -> None:
+        frozen = read_json(description)
+        self.names: list[str] = list(frozen["samples"])
+        self.settings: dict[str, Any] = frozen["settings"]
+        self.metadata = pd.DataFrame(list(frozen["samples"].values()), self.names, dtype=str).fillna("")
+        self.centroids = Centroids(centroids)
+        self.stats = list(map(read_json, stats))
+        self.summaries = list(map(Summary.load, summaries))
+        self._draws = draws
+        self._tables = [table_id(own["provenance"]) for own in self.stats]
+        for path, summary, table in zip(summaries, self.summaries, self._tables, strict=True):
+            if summary.centroids != self.centroids.checksum or summary.table not in (None, table):
+                raise ReadvecError(f"{path} was made from another table or other centroids; run again")
 
     @cached_property
     def counts(self) -> np.ndarray:
@@ -42,28 +45,32 @@ class Cohort:
         return bray_curtis(self.counts)
 
     def draw(self, rows: int) -> list[tuple[str, pa.RecordBatch]]:
-        draws = [self.layout.draw(name) for name in self.names]
+        """About that many rows, with the sample of each batch."""
         return [
-            (self.names[at], batch) for at, batch in balanced_draw(draws, rows, self.centroids.provenance)
+            (name, batch)
+            for name, path, table in zip(self.names, self._draws, self._tables, strict=True)
+            if (batch := share_of_draw(open_derived(path, table), rows, len(self.names)))
         ]
 
-    def write_tables(self) -> None:
+    def write_tables(self, embeddings_to: Path, counts_to: Path, distances_to: Path) -> None:
         counts = pd.DataFrame(self.counts, pd.Index(self.names, name="sample"), self.centroids.names)
         # scikit-bio takes a distance matrix only with an empty first header.
         distances = pd.DataFrame(self.distances, self.names, self.names)
-        for frame, path in ((counts, self.layout.cluster_counts), (distances, self.layout.distances)):
+        for frame, path in ((counts, counts_to), (distances, distances_to)):
             with atomic(path) as partial:
                 frame.to_csv(partial, sep="\t", float_format="%.8g")
-        provenance = self.stats[0]["provenance"]
-        shared = {name: provenance[name] for name in ("format_version", "model", "settings", "software")}
-        write_table(self.layout.sample_embeddings, self._sample_embeddings(), shared)
+        first = self.stats[0]["provenance"]
+        provenance = shared_part(first) | {"software": first["software"], "tables": self._tables}
+        write_table(embeddings_to, self._sample_embeddings(), provenance)
 
     def _sample_embeddings(self) -> pa.Table:
-        vector = pa.list_(pa.float32(), self.centroids.centres.shape[1])
+        # R and older releases of pyarrow cannot read a null among vectors.
+        missing = [np.nan] * self.centroids.centres.shape[1]
+        means = np.array([summary.mean or missing for summary in self.summaries], np.float32)
         columns = {
             "sample": pa.array(self.names, pa.string()),
             "reads": pa.array([stats["reads_embedded"] for stats in self.stats], pa.int64()),
-            "embedding": pa.array([summary.mean for summary in self.summaries], vector),
+            "embedding": embedding_column(means),
         }
         for title, values in self.metadata.items():
             columns[f"sheet_{title}" if title in columns else str(title)] = pa.array(

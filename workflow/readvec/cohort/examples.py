@@ -1,6 +1,7 @@
 """A few typical reads of each cluster, as FASTA."""
 
 from collections import defaultdict
+from pathlib import Path
 from urllib.parse import quote
 
 import numpy as np
@@ -13,7 +14,7 @@ from readvec.tables.format import embedding_matrix
 EXAMPLES_PER_CLUSTER = 5
 
 
-def write_examples(cohort: Cohort) -> None:
+def write_examples(cohort: Cohort, path: Path) -> None:
     """The distinct reads of the draw that lie nearest to each centre."""
     centroids = cohort.centroids
     candidates: list[tuple[int, float, str, str, int, str]] = []
@@ -21,7 +22,11 @@ def write_examples(cohort: Cohort) -> None:
         vectors = embedding_matrix(batch["embedding"])
         clusters = centroids.nearest(vectors)
         distances = np.linalg.norm(vectors - centroids.centres[clusters], axis=1)
-        reads = (batch[name].to_pylist() for name in ("read_id", "mate", "sequence"))
+        reads = (
+            batch["read_id"].to_pylist(),
+            batch["mate"].to_pylist(),
+            batch["sequence"].fill_null("").to_pylist(),
+        )
         candidates += zip(clusters.tolist(), distances.tolist(), [sample] * len(batch), *reads, strict=True)
 
     chosen: dict[int, dict[str, str]] = defaultdict(dict)
@@ -31,7 +36,7 @@ def write_examples(cohort: Cohort) -> None:
             chosen[cluster].setdefault(
                 sequence, f"sample={quote(sample)} read={quote(read_id, ':/#=@|')} mate={mate}"
             )
-    with atomic(cohort.layout.cluster_examples) as partial, partial.open("w") as fasta:
+    with atomic(path) as partial, partial.open("w") as fasta:
         for cluster, examples in chosen.items():
             for number, (sequence, origin) in enumerate(examples.items(), start=1):
                 fasta.write(f">{centroids.names[cluster]}.{number} {origin}\n{sequence}\n")

@@ -5,14 +5,15 @@ from pathlib import Path
 from typing import Self
 
 import numpy as np
-import pyarrow as pa
 from threadpoolctl import threadpool_limits
 
-from readvec.cohort.centroids import Centroids, open_matching
+from readvec.cohort.centroids import Centroids, check_combinable
 from readvec.common.files import read_json, write_json
 from readvec.common.threads import ahead
+from readvec.models.provenance import table_id
 from readvec.reads.tickets import tickets
-from readvec.tables.format import embedding_matrix
+from readvec.tables.format import embedding_matrix, vector_type
+from readvec.tables.reader import Table
 
 
 @dataclass(frozen=True)
@@ -20,6 +21,9 @@ class Summary:
     centroids: str  # the checksum of their file
     mean: list[float] | None  # None without reads
     half_counts: list[list[int]]  # rows in each cluster, for two random halves that keep mates together
+    # Format 1 lacks these two.
+    table: str | None = None  # its id
+    learned_with: dict[str, int] | None = None  # the settings `clusters` and `seed`
 
     @property
     def counts(self) -> np.ndarray:
@@ -33,16 +37,21 @@ class Summary:
         return cls(**read_json(path))
 
 
-def summarise(path: Path, centroids: Centroids) -> Summary:
-    table = open_matching(path, centroids.provenance)
+def summary_of(table: Table, centroids: Centroids) -> Summary:
+    check_combinable(table, centroids.provenance)
     total = np.zeros(table.width, np.float64)
     half_counts = np.zeros((2, len(centroids.names)), np.int64)
     with threadpool_limits(1):  # the other core decodes
         for batch in ahead(table.arrow_batches(2048, ["read_index", "embedding"])):
-            vectors = embedding_matrix(batch["embedding"].cast(pa.list_(pa.float32(), table.width)))
+            vectors = embedding_matrix(batch["embedding"].cast(vector_type(table.width)))
             total += vectors.sum(axis=0, dtype=np.float64)
             halves = tickets(batch["read_index"].to_numpy(), seed=0) & 1
             np.add.at(half_counts, (halves, centroids.nearest(vectors)), 1)
+    learned = centroids.provenance["learned_from"]
     return Summary(
-        centroids.checksum, (total / len(table)).tolist() if len(table) else None, half_counts.tolist()
+        centroids.checksum,
+        (total / len(table)).tolist() if len(table) else None,
+        half_counts.tolist(),
+        table_id(table.provenance),
+        {name: learned[name] for name in ("clusters", "seed")} if "clusters" in learned else None,
     )

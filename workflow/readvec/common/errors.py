@@ -1,3 +1,6 @@
+from collections.abc import Iterable
+
+
 class ReadvecError(Exception):
     """A problem that the user can fix. It is shown as its message alone, so that names the cause."""
 
@@ -5,3 +8,9 @@ class ReadvecError(Exception):
 def first_line(error: BaseException) -> str:
     """Of a library's error, which may run to pages."""
     return str(error).strip().partition("\n")[0] or type(error).__name__
+
+
+def some_of(names: Iterable[object]) -> str:
+    """For a message: the first few, and how many more there are."""
+    texts = list(map(str, names))
+    return ", ".join(texts[:5]) + (f" and {len(texts) - 5} more" if len(texts) > 5 else "")

@@ -1,17 +1,32 @@
-"""Bringing the causes of failed jobs from their logs to the terminal."""
+"""Keeping the log of every attempt at a job, and bringing the causes of failures to the terminal."""
 
+import os
+import time
 from collections import defaultdict
 from pathlib import Path
 
 _MAX_SHOWN = 20
+_NEW_ATTEMPT = "--- attempt of "
+
+
+def append_errors_to(log: Path) -> None:
+    """Snakemake deletes a job's log before each attempt, so the log is a link to a file that stays."""
+    kept = log.with_suffix(".attempts")
+    log.parent.mkdir(parents=True, exist_ok=True)
+    with kept.open("a") as file:
+        file.write(f"{_NEW_ATTEMPT}{time.strftime('%F %T')} on {os.uname().nodename}\n")
+        os.dup2(file.fileno(), 2)
+    log.unlink(missing_ok=True)
+    log.symlink_to(kept.name)
 
 
 def failures_since(start: float, logs: Path) -> str:
     """The closing message of each log that was written after `start` and ends in an error."""
     logs_by_cause = defaultdict(list)
     for log in sorted(logs.rglob("*.log")):
-        if log.stat().st_mtime >= start:
-            _, found, cause = ("\n" + log.read_text(errors="replace")).rpartition("\nerror: ")
+        if log.exists() and log.stat().st_mtime >= start:
+            last_attempt = log.read_text(errors="replace").rpartition(_NEW_ATTEMPT)[2]
+            _, found, cause = last_attempt.rpartition("\nerror: ")
             if found:
                 logs_by_cause[cause.strip()].append(log)
     if not logs_by_cause:

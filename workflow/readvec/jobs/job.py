@@ -3,22 +3,29 @@
 from dataclasses import asdict, dataclass
 from functools import cached_property
 from pathlib import Path
-from typing import Self
+from typing import Any, Self
 
-from readvec import __version__
 from readvec.common.files import digest, read_json, write_json
 from readvec.common.settings import Settings
 from readvec.models.info import ModelInfo
+from readvec.models.provenance import VECTOR_VERSION, vector_provenance
 from readvec.reads.manifest import Manifest
+
+ORIGIN = "origin.json"
 
 
 def part_path(folder: Path, index: int) -> Path:
     return folder / f"part-{index:06}.parquet"
 
 
+def folders_with_parts(work: Path) -> list[Path]:
+    return [folder for folder in sorted(work.glob("parts-*")) if any(folder.glob("part-*"))]
+
+
 @dataclass(frozen=True)
 class Job:
     chunks: Path
+    work: Path  # outlives a failed attempt
     model: ModelInfo
     settings: Settings
     gpus: int  # per node, as is `threads`
@@ -30,10 +37,18 @@ class Job:
 
     @cached_property
     def parts(self) -> Path:
-        """Where the ranks write. It lies among the chunks, so it outlives a failed job and goes with them."""
-        reads = [[file["sha256"] for file in self.manifest.inputs], self.manifest.chunk_rows]
-        fingerprint = digest([reads, self.model.weights_sha256, self.settings.shaping_a_table(), __version__])
-        return self.chunks / f"parts-{fingerprint}"
+        """Where the ranks write. It is named for all that decides a part's rows and vectors."""
+        reads = [[file["sha256"], file["role"]] for file in self.manifest.inputs]
+        method = [self.model.weights_sha256, self.settings.shaping_a_table(), VECTOR_VERSION]
+        return self.work / f"parts-{digest([reads, self.manifest.chunk_rows, method])}"
+
+    def origin(self) -> dict[str, Any]:
+        """Lies beside the parts as ORIGIN, and tells a later run whose they are."""
+        return {
+            "provenance": vector_provenance(self.model, self.settings) | {"inputs": self.manifest.inputs},
+            "files": self.manifest.files,
+            "chunk_bases": self.manifest.chunk_bases,
+        }
 
     @property
     def is_done(self) -> bool:
@@ -53,10 +68,12 @@ class Job:
         return wanted and self.model.is_network
 
     def save(self, path: Path) -> None:
-        write_json(path, asdict(self) | {"chunks": str(self.chunks)})
+        write_json(path, asdict(self) | {"chunks": str(self.chunks), "work": str(self.work)})
 
     @classmethod
     def load(cls, path: Path) -> Self:
         saved = read_json(path)
         model, settings = ModelInfo(**saved["model"]), Settings(**saved["settings"])
-        return cls(Path(saved["chunks"]), model, settings, saved["gpus"], saved["threads"])
+        return cls(
+            Path(saved["chunks"]), Path(saved["work"]), model, settings, saved["gpus"], saved["threads"]
+        )

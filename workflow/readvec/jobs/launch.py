@@ -4,15 +4,15 @@ import logging
 import os
 import subprocess
 import sys
-import tempfile
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
-from pathlib import Path
 
 from readvec.common.errors import ReadvecError
+from readvec.common.files import PARTIALS, write_json
+from readvec.common.locks import scratch_folder
 from readvec.inference.embedder import KmerEmbedder
 from readvec.jobs.gpus import lease_gpus
-from readvec.jobs.job import Job
+from readvec.jobs.job import ORIGIN, Job
 from readvec.jobs.meeting import Meeting
 from readvec.jobs.parts import read_part
 from readvec.jobs.progress import Progress
@@ -28,6 +28,10 @@ def run_job(job: Job) -> None:
         log.info("keeping %d of %d chunks from an earlier attempt", len(rows) - len(chunks), len(rows))
     if not chunks:
         return
+    job.model.check_unchanged()
+    write_json(job.parts / ORIGIN, job.origin())
+    for partial in job.parts.glob(PARTIALS):
+        partial.unlink()
     remaining = sum(rows[index] for index in chunks)
     unit = "reads" if job.settings.unit == "read" else "windows"
     with closing(Progress(job.manifest.sample, unit, sum(rows) - remaining, sum(rows))) as progress:
@@ -50,12 +54,10 @@ def _unfinished_chunks(job: Job) -> list[int]:
 def _run_ranks(job: Job, chunks: list[int], progress: Progress) -> None:
     one_node = job.settings.nodes == 1
     with (
-        tempfile.TemporaryDirectory(
-            prefix="readvec-", dir=None if one_node else job.chunks, ignore_cleanup_errors=True
-        ) as folder,
+        scratch_folder(None if one_node else job.work) as folder,
         lease_gpus(job.gpus if one_node and job.on_gpus else 0) as selected,
     ):
-        meeting = Meeting(Path(folder).absolute())
+        meeting = Meeting(folder)
         meeting.announce(job, chunks)
         command = ([] if one_node else _srun(job)) + meeting.command("node")
         # Ranks end when this pipe closes, however this process does.

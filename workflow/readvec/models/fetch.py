@@ -1,23 +1,22 @@
 """The fetch_model step: from the `model` setting to checked files on this machine."""
 
-import hashlib
 import logging
 import re
-from dataclasses import replace
 from pathlib import Path
 
 from readvec.common.errors import ReadvecError, first_line
-from readvec.common.files import checksum, read_json, write_json
+from readvec.common.files import read_json, write_json
 from readvec.common.settings import Settings
 from readvec.models.info import KMER_INFO, ModelInfo
 from readvec.models.source import (
     DESCRIPTIONS,
     KMER,
     WEIGHT_PATTERNS,
-    checkpoint_files,
+    checkpoint_stamp,
     local_folder,
     source_identity,
     weight_files,
+    weights_checksum,
 )
 
 # Tokens vary in length, and this leaves room for a window with shorter ones than most.
@@ -26,8 +25,11 @@ _SUBWORD_WINDOW_SHARE = 0.95
 log = logging.getLogger(__name__)
 
 
-def fetch_model(settings: Settings, pins: Path | None = None) -> ModelInfo:
-    """`pins` is a file that keeps each hub model at the commit that it first resolved to."""
+def fetch_model(settings: Settings, pins: Path | None = None, commit: str | None = None) -> ModelInfo:
+    """`pins` is a file that keeps each hub model at the commit that it first resolved to.
+
+    `commit` is that of vectors that exist already, and comes before any other.
+    """
     if settings.model == KMER:
         info = KMER_INFO
     elif folder := local_folder(settings.model):
@@ -35,22 +37,13 @@ def fetch_model(settings: Settings, pins: Path | None = None) -> ModelInfo:
     else:
         pinned = read_json(pins) if pins and pins.exists() else {}
         source = source_identity(settings)
-        folder = _download(settings.model, pinned.get(source, settings.revision))
+        folder = _download(settings.model, commit or pinned.get(source, settings.revision))
         info = _describe(settings, folder, revision=folder.name)
         if pins:
             write_json(pins, pinned | {source: info.revision})
     info.check(settings)
     if info.licence_notice:
         log.warning(info.licence_notice)
-    return info
-
-
-def relocate(info: ModelInfo, settings: Settings) -> ModelInfo:
-    """Since the fetch, a model's folder may have moved, or the hub's cache been emptied."""
-    if folder := local_folder(settings.model):
-        return replace(info, folder=str(folder))
-    if info.folder and not weight_files(Path(info.folder)):
-        return replace(info, folder=str(_download(info.name, info.revision)))
     return info
 
 
@@ -82,6 +75,7 @@ def _download(name: str, revision: str | None) -> Path:
 def _describe(settings: Settings, folder: Path, revision: str | None) -> ModelInfo:
     from readvec.models.families import load_checkpoint  # `kmer` does without torch
 
+    stamp = checkpoint_stamp(folder)  # first, so that a change from here on is noticed
     model = load_checkpoint(folder)
     tokenizer, context = model.tokenizer, settings.max_tokens or model.context
     if context is None:
@@ -94,8 +88,9 @@ def _describe(settings: Settings, folder: Path, revision: str | None) -> ModelIn
     return ModelInfo(
         name=settings.model,
         folder=str(folder),
+        stamp=stamp,
         revision=revision,
-        weights_sha256=hashlib.sha256("".join(map(checksum, checkpoint_files(folder))).encode()).hexdigest(),
+        weights_sha256=weights_checksum(folder),
         family=model.family,
         licence=_licence_on_card(folder) or model.licence,
         tokenizer=tokenizer.kind,

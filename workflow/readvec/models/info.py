@@ -1,31 +1,32 @@
 """What is known of a model once it has been fetched. Reading this needs no torch."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import asdict, dataclass, fields
 from pathlib import Path
 from typing import Any, Self
 
 from readvec.common.errors import ReadvecError
 from readvec.common.files import read_json, write_json
 from readvec.common.settings import Settings
-from readvec.models.source import KMER
+from readvec.models.source import KMER, checkpoint_stamp
 
 
 @dataclass(frozen=True)
-class ModelInfo:
+class ModelCard:
+    """What tables record of their model."""
+
     name: str
-    folder: str | None
     revision: str | None
     weights_sha256: str  # over the weights, the config and the tokenizer
     family: str
     licence: str | None
-    tokenizer: str  # "kmer", "protein" or "subword"
-    decoder: bool
     width: int
     layers: int
     context: int  # tokens, special ones included
+    tokenizer: str  # "kmer", "protein" or "subword"
     window_bases: int
-    bases_per_token: float
-    layer_weights: int  # matrix entries in one layer
+
+    def __str__(self) -> str:
+        return f"{self.name} (weights {self.weights_sha256[:12]})" if self.name != KMER else KMER
 
     @property
     def is_network(self) -> bool:
@@ -41,6 +42,20 @@ class ModelInfo:
     def depth(self, layer: int) -> int:
         """How many layers it takes to reach hidden state `layer`."""
         return layer % (self.layers + 1)
+
+    def provenance(self) -> dict[str, Any]:
+        return {field.name: getattr(self, field.name) for field in fields(ModelCard)}
+
+
+@dataclass(frozen=True)
+class ModelInfo(ModelCard):
+    """With what it takes to run the model on this machine."""
+
+    folder: str | None
+    stamp: str  # of its files, when they were checksummed
+    decoder: bool
+    bases_per_token: float
+    layer_weights: int  # matrix entries in one layer
 
     def flops(self, settings: Settings, sequences: float, bases: float) -> float:
         """Two for each weight and token, and attention's two products, for sequences of equal length."""
@@ -69,9 +84,10 @@ class ModelInfo:
         if problems:
             raise ReadvecError(f"for model {self.name}, setting " + ", and setting ".join(problems))
 
-    def provenance(self) -> dict[str, Any]:
-        names = ("name", "revision", "weights_sha256", "family", "licence", "width", "layers", "context")
-        return {name: getattr(self, name) for name in (*names, "tokenizer", "window_bases")}
+    def check_unchanged(self) -> None:
+        """A job may start days after the fetch, and must not run other weights under this record."""
+        if self.folder and checkpoint_stamp(Path(self.folder)) != self.stamp:
+            raise ReadvecError(f"the files in {self.folder} have changed since this run began; run again")
 
     def save(self, path: Path) -> None:
         write_json(path, asdict(self))
@@ -84,6 +100,7 @@ class ModelInfo:
 KMER_INFO = ModelInfo(
     name=KMER,
     folder=None,
+    stamp="",
     revision=None,
     weights_sha256="canonical-4-mers",
     family=KMER,

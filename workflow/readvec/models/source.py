@@ -1,10 +1,12 @@
 """Telling a hub id from a folder from `kmer`, and which of a checkpoint's files matter."""
 
+import hashlib
 import re
+from collections.abc import Callable
 from pathlib import Path
 
 from readvec.common.errors import ReadvecError
-from readvec.common.files import stamp
+from readvec.common.files import checksum, digest, stamp
 from readvec.common.settings import Settings
 
 KMER = "kmer"
@@ -53,8 +55,14 @@ def checkpoint_files(folder: Path) -> list[Path]:
     ]
 
 
+def checkpoint_stamp(folder: Path) -> str:
+    return digest(list(map(stamp, checkpoint_files(folder))))
+
+
+def weights_checksum(folder: Path, checksum_of: Callable[[Path], str] = checksum) -> str:
+    return hashlib.sha256("".join(map(checksum_of, checkpoint_files(folder))).encode()).hexdigest()
+
+
 def source_identity(settings: Settings) -> str:
-    """Changes when the user points at other weights, and not when a branch moves on the hub."""
-    if folder := local_folder(settings.model):
-        return stamp(checkpoint_files(folder))
+    """Of a hub model. It stays the same when a branch moves on."""
     return f"{settings.model}@{settings.revision or 'main'}"

@@ -1,98 +1,82 @@
-"""Where a run keeps what. The rules and the steps that they call both go by this."""
+"""Where an outdir keeps what. docs/outputs.md describes it."""
 
-from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
-
-from readvec.common.files import digest
-from readvec.common.settings import Settings
-from readvec.models.source import source_identity
+from typing import NamedTuple
 
 
-@dataclass(frozen=True)
+class Place(NamedTuple):
+    """Where the files of a finished sample lie."""
+
+    table: Path
+    stats: Path
+    draw: Path
+    summary: Path
+
+
 class Layout:
-    """Methods take a sample's name, or "{sample}" to make a pattern for Snakemake."""
+    """Methods take a sample's name, "{sample}" to make a pattern for Snakemake, or "*" for a search."""
 
-    settings: Settings
+    def __init__(self, outdir: str) -> None:
+        self.root = root = Path(outdir)
+        self.report = root / "report.html"
+        self.logs = root / "logs"
+        self.set_aside = root / "set_aside"
 
-    @cached_property
-    def root(self) -> Path:
-        return Path(self.settings.outdir)
+        self.run_description = root / "frozen/run.json"
+        self.clusters_description = root / "frozen/clusters.json"
+        self.cohort_description = root / "frozen/cohort.json"
 
-    @cached_property
-    def key(self) -> str:
-        """Names the model and settings, so that one choice's intermediates never serve another."""
-        return digest([source_identity(self.settings), self.settings.shaping_a_table()])
+        self.model = root / "model/info.json"
+        self.pinned_revisions = root / "model/revisions.json"
+        self.compiled_kernels = root / "model/compiled"
 
-    def result_key(self, reads_stamp: str) -> str:
-        """Names all that a sample's table was made from."""
-        return digest([self.key, reads_stamp])
+        self.centroids = root / "cohort/centroids.parquet"
+        self.sample_embeddings = root / "cohort/sample_embeddings.parquet"
+        self.cluster_counts = root / "cohort/cluster_counts.tsv"
+        self.distances = root / "cohort/distances.tsv"
+        self.multiqc = root / "cohort/readvec_mqc.json"
+        self.cluster_examples = root / "sequences/cluster_examples.fasta"
 
-    @cached_property
-    def model(self) -> Path:
-        return self.root / "model" / f"{self.key}.json"
+        # Format 1 kept bases among the cohort's files.
+        self.format_1_draws = root / "cohort/draws"
+        self.format_1_examples = root / "cohort/cluster_examples.fasta"
 
-    @property
-    def pinned_revisions(self) -> Path:
-        return self.root / "model" / "revisions.json"
-
-    @property
-    def compiled_kernels(self) -> Path:
-        return self.root / "model" / "compiled"
-
-    @cached_property
-    def work(self) -> Path:
-        return self.root / "work"
+    def description(self, sample: str) -> Path:
+        return self.root / f"frozen/samples/{sample}.json"
 
     def chunks(self, sample: str) -> Path:
-        return self.work / self.key / "chunks" / sample
+        return self.root / f"sequences/chunks/{sample}"
 
-    def embedded(self, sample: str) -> Path:
-        return self.work / self.key / "embedded" / f"{sample}.json"
+    def work(self, sample: str) -> Path:
+        return self.root / f"work/{sample}"
+
+    def job(self, sample: str) -> Path:
+        return self.work(sample) / "job.json"
 
     def table(self, sample: str) -> Path:
-        return self.root / "embeddings" / f"{sample}.parquet"
+        return self.root / f"embeddings/{sample}.parquet"
 
     def stats(self, sample: str) -> Path:
-        return self.root / "stats" / f"{sample}.json"
+        return self.root / f"stats/{sample}.json"
 
     def draw(self, sample: str) -> Path:
-        return self.root / "cohort" / "draws" / f"{sample}.parquet"
+        return self.root / f"sequences/draws/{sample}.parquet"
 
     def summary(self, sample: str) -> Path:
-        return self.root / "cohort" / "summaries" / f"{sample}.json"
+        return self.root / f"cohort/summaries/{sample}.json"
 
-    @property
-    def centroids(self) -> Path:
-        return self.root / "cohort" / "centroids.parquet"
+    def place(self, sample: str) -> Place:
+        return Place(self.table(sample), self.stats(sample), self.draw(sample), self.summary(sample))
 
-    @property
-    def sample_embeddings(self) -> Path:
-        return self.root / "cohort" / "sample_embeddings.parquet"
+    def place_aside(self, sample: str, mark: str) -> Place:
+        """`mark` tells apart the tables that once had this name."""
+        folder = self.set_aside / f"{sample}.{mark}"
+        draw = self.root / f"sequences/set_aside/{folder.name}.parquet"
+        return Place(folder / f"{sample}.parquet", folder / "stats.json", draw, folder / "summary.json")
 
-    @property
-    def cluster_counts(self) -> Path:
-        return self.root / "cohort" / "cluster_counts.tsv"
-
-    @property
-    def distances(self) -> Path:
-        return self.root / "cohort" / "distances.tsv"
-
-    @property
-    def cluster_examples(self) -> Path:
-        return self.root / "cohort" / "cluster_examples.fasta"
-
-    @property
-    def multiqc(self) -> Path:
-        return self.root / "cohort" / "readvec_mqc.json"
-
-    @property
-    def report(self) -> Path:
-        return self.root / "report.html"
-
-    @property
-    def logs(self) -> Path:
-        return self.root / "logs"
+    def receipt(self, rule: str, sample: str | None = None) -> Path:
+        """Says what a job's results were made from."""
+        return self.root / (f"receipts/{rule}/{sample}.json" if sample else f"receipts/{rule}.json")
 
     def log(self, rule: str, sample: str | None = None) -> Path:
         return self.logs / (f"{rule}/{sample}.log" if sample else f"{rule}.log")

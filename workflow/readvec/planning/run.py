@@ -1,122 +1,149 @@
-"""A run as the Snakefile sees it: its samples, what each job asks for, and which results are stale."""
+"""A run as the rules see it.
 
-from collections.abc import Mapping
-from dataclasses import dataclass, replace
+Snakemake reads the Snakefile again inside every cluster job, perhaps days later. Only the submitting process
+reads the config and the sheet. Jobs get its settings through the environment, and the rest from frozen files.
+"""
+
+import atexit
+import itertools
+import json
+import os
+import re
+from collections.abc import Callable, Collection, Mapping
+from contextlib import ExitStack
+from dataclasses import asdict, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Any, Self
+from urllib.parse import quote, unquote
 
-from readvec.common.errors import ReadvecError
-from readvec.common.files import checksum, digest, read_json
+from readvec.common.files import read_json, recorded, write_json
+from readvec.common.locks import scratch_folder
 from readvec.common.settings import Settings, parse_settings
-from readvec.jobs.job import Job
 from readvec.models.info import KMER_INFO, ModelInfo
-from readvec.models.source import KMER, local_folder
+from readvec.models.source import KMER
 from readvec.planning.layout import Layout
+from readvec.planning.plan import Plan
 from readvec.planning.sizing import Size, Sizing
-from readvec.reads.manifest import Manifest, manifest_path
+from readvec.reads.manifest import manifest_path
 from readvec.samples.sample import Sample
-from readvec.samples.sheet import read_sheet
 
 # What a dry run sizes jobs by until the model has been fetched: the default model's shape.
 _UNFETCHED = replace(
     KMER_INFO, family="", width=512, layers=12, context=2048, bases_per_token=6.0, layer_weights=16 * 512**2
 )
+ANY_SAMPLE = "[^/]+"
+_instances = itertools.count()  # another workflow may use this one as a module more than once
 
 
-@dataclass(frozen=True)
+def settings_of(config: Mapping[str, Any], home: Path) -> Settings:
+    """`home` holds the config folder."""
+    settings = parse_settings(config)
+    if not Path(settings.samples).exists() and (home / settings.samples).exists():
+        return replace(settings, samples=str(home / settings.samples))
+    return settings
+
+
 class Run:
-    settings: Settings
-    samples: dict[str, Sample]
+    def __init__(self, settings: Settings, variable: str, plan: Plan | None) -> None:
+        self.settings, self.layout = settings, Layout(settings.outdir)
+        self.variable = variable  # of the environment
+        self.plan = plan  # None inside a job
 
     @classmethod
-    def from_config(cls, config: Mapping[str, Any], home: Path, check: bool = True) -> Self:
-        """`home` holds the config folder. Jobs skip the `check`, which the submitter has done."""
-        settings = parse_settings(config)
-        if not Path(settings.samples).exists() and (home / settings.samples).exists():
-            settings = replace(settings, samples=str(home / settings.samples))
-        if settings.centroids and not Path(settings.centroids).is_file():
-            raise ReadvecError(f"setting 'centroids' is {settings.centroids}, which does not exist")
-        local_folder(settings.model)  # refuses a path that is not there
-        return cls(settings, {sample.name: sample for sample in read_sheet(Path(settings.samples), check)})
+    def submitting(cls, config: Mapping[str, Any], home: Path) -> Self:
+        settings, variable = settings_of(config, home), f"READVEC_SETTINGS_{next(_instances)}"
+        os.environ[variable] = quote(json.dumps(asdict(settings)))
+        return cls(settings, variable, Plan(settings))
+
+    @classmethod
+    def inside_job(cls) -> Self:
+        variable = f"READVEC_SETTINGS_{next(_instances)}"
+        return cls(Settings(**json.loads(unquote(os.environ[variable]))), variable, None)
 
     @cached_property
-    def layout(self) -> Layout:
-        return Layout(self.settings)
+    def samples(self) -> Collection[str]:
+        if self.plan:
+            return self.plan.samples.keys()
+        return recorded(self.layout.cohort_description)["samples"].keys()
 
     @property
-    def fetched_model(self) -> ModelInfo | None:
-        return ModelInfo.load(self.layout.model) if self.layout.model.exists() else None
+    def notices(self) -> list[str]:
+        return self.plan.notices if self.plan else []
+
+    @property
+    def has_changes(self) -> bool:
+        return bool(self.plan and self.plan.changes.steps)
+
+    @property
+    def remakes_centroids(self) -> bool:
+        """Whether they have a rule at all."""
+        return not (self.plan and self.plan.keeps_centroids)
+
+    @property
+    def to_discard(self) -> list[str]:
+        return self.plan.with_table if self.plan and not self.settings.keep_embeddings else []
+
+    def is_stale(self, output: Path) -> bool:
+        return self.plan is not None and output in self.plan.stale
+
+    def is_in_place(self, name: str) -> bool:
+        """Whether the sample is finished, and its files need no moving."""
+        result = self.plan and self.plan.finished.get(name)
+        return bool(result and result.label == name and not result.is_set_aside)
+
+    def pattern(self, samples_of: Callable[[Plan], list[str]]) -> str:
+        """A wildcard constraint for some of the plan's samples."""
+        if not self.plan:
+            return ANY_SAMPLE
+        matched = set(samples_of(self.plan))
+        others = self.plan.samples.keys() - matched
+        # The shorter form, since Snakemake scans it several times for each job.
+        if len(matched) <= len(others):
+            return "|".join(map(re.escape, sorted(matched))) or "(?!)"
+        return rf"(?!(?:{'|'.join(map(re.escape, sorted(others)))})\.(?:json|log)$){ANY_SAMPLE}"
+
+    def draft_of_changes(self) -> Path:
+        """A file for the `prepare` job to read, which is just new enough to make Snakemake run that job."""
+        assert self.plan
+        stack = ExitStack()
+        atexit.register(stack.close)
+        draft = stack.enter_context(scratch_folder()) / "changes.json"
+        write_json(draft, self.plan.changes.steps)
+        # By the outdir's clock, which may not be this machine's.
+        last = self.layout.run_description
+        earlier = [last] if last.exists() else self.layout.root.rglob("*")
+        time = max((path.lstat().st_mtime for path in earlier), default=0) + 0.01
+        os.utime(draft, (time, time))
+        return draft
 
     @property
     def model(self) -> ModelInfo:
-        return self.fetched_model or (KMER_INFO if self.settings.model == KMER else _UNFETCHED)
-
-    @cached_property
-    def sheet_digest(self) -> str:
-        return digest([[name, list(sample.metadata.items())] for name, sample in self.samples.items()])
-
-    @cached_property
-    def given_centroids(self) -> str | None:
-        """Their checksum."""
-        return checksum(Path(self.settings.centroids)) if self.settings.centroids else None
-
-    @property
-    def reuses_own_centroids(self) -> bool:
-        given, own = self.settings.centroids, self.layout.centroids
-        return given is not None and Path(given).resolve() == own.resolve()
+        if (fetched := recorded(self.layout.model)) and fetched["name"] == self.settings.model:
+            return ModelInfo(**fetched)
+        return KMER_INFO if self.settings.model == KMER else _UNFETCHED
 
     def closing_message(self) -> str:
-        lines = [f"The results are in {self.layout.root}.", self.model.licence_notice]
-        lines += [
-            f"{folder} holds an unfinished run with other settings. Delete it if that is over."
-            for folder in self.layout.work.glob("*")
-            if folder.name != self.layout.key and any(folder.glob("chunks/*"))
-        ]
+        lines = [*self.notices, f"The results are in {self.layout.root}.", self.model.licence_notice]
         return "\n".join(filter(None, lines))
 
-    def is_chunked(self, name: str) -> bool:
-        return manifest_path(self.layout.chunks(name)).exists()
+    def counted_at(self, name: str, job: str) -> int | None:
+        """Changes whenever more is known of the size of a sample's job."""
+        path = self._counts(name, job)
+        return path.stat().st_mtime_ns if path and path.exists() else None
 
-    def sizing(self, name: str) -> Sizing:
-        """Exact while the sample's chunks exist, which they do when its embed and merge jobs start."""
-        if self.is_chunked(name):
-            size = Size.of_chunks(Manifest.load(self.layout.chunks(name)))
-        else:
-            size = Size.of_files(self.samples[name])
+    def sizing(self, name: str, job: str) -> Sizing:
+        """Exact for all but chunk_reads, by the time that the job starts."""
+        counts = (path := self._counts(name, job)) and recorded(path)
+        size = Size.of_counts(counts) if counts else Size.of_files(self._sample(name))
         return Sizing(self.settings, self.model, size)
 
-    def stale_outputs(self) -> list[Path]:
-        """Outputs whose own record shows that they came from other reads, weights or settings.
+    def _counts(self, name: str, job: str) -> Path | None:
+        if job == "chunk_reads":
+            return None
+        return self.layout.stats(name) if job == "summarise" else manifest_path(self.layout.chunks(name))
 
-        Snakemake's triggers cannot tell this once the intermediates, or its own metadata, are gone.
-        """
-        return [path for name in self.samples for path in self._stale_of(name)]
-
-    def has_given_centroids(self, name: str) -> bool:
-        """Whether the sample's summary was made with the very centroids that the settings give."""
-        return (
-            bool(self.given_centroids)
-            and _recorded(self.layout.summary(name), "centroids") == self.given_centroids
-        )
-
-    def _stale_of(self, name: str) -> list[Path]:
-        layout, stamp = self.layout, self.samples[name].stamp()
-        stale = []
-        if self.is_chunked(name):
-            if Manifest.load(layout.chunks(name)).stamp != stamp:
-                stale.append(layout.chunks(name))
-            elif layout.embedded(name).exists() and not Job.load(layout.embedded(name)).is_done:
-                stale.append(layout.embedded(name))
-        if _recorded(layout.stats(name), "key") != layout.result_key(stamp) and layout.stats(name).exists():
-            stale.append(layout.stats(name))
-        if self.given_centroids and layout.summary(name).exists() and not self.has_given_centroids(name):
-            stale.append(layout.summary(name))
-        return stale
-
-
-def _recorded(path: Path, field: str) -> Any:
-    try:
-        return read_json(path)[field]
-    except (OSError, ValueError, KeyError):
-        return None
+    def _sample(self, name: str) -> Sample:
+        if self.plan:
+            return self.plan.samples[name]
+        return Sample.described_by(read_json(self.layout.description(name)))

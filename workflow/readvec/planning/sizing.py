@@ -1,13 +1,14 @@
 """What each job asks for, from the sample's size and the model. docs/cluster.md gives the reasoning."""
 
 import math
+from collections.abc import Mapping
 from dataclasses import dataclass, replace
-from typing import Self
+from typing import Any, Self
 
 from readvec.common.settings import Settings
 from readvec.jobs.gpus import visible_gpus
 from readvec.models.info import ModelInfo
-from readvec.reads.manifest import MIN_ROW_COST, Manifest
+from readvec.reads.manifest import MIN_ROW_COST
 from readvec.samples.sample import Sample
 
 # Assumed, not measured: a third of an A100's peak. Time limits leave room for a card a fifth as fast.
@@ -31,21 +32,21 @@ class Size:
     longest: float
 
     @classmethod
-    def of_chunks(cls, manifest: Manifest) -> Self:
-        longest = max(map(int, manifest.read_lengths), default=0)
-        return cls(manifest.bases_in, manifest.reads_embedded, manifest.bases_embedded, longest)
+    def of_counts(cls, counts: Mapping[str, Any]) -> Self:
+        """From a manifest or a stats file."""
+        longest = max(map(int, counts["read_lengths"]), default=0)
+        return cls(counts["bases_in"], counts["reads_embedded"], counts["bases_embedded"], longest)
 
     @classmethod
     def of_files(cls, sample: Sample) -> Self:
         """An upper guess without reading them: gzipped FASTQ holds up to three bases a byte."""
-        bases = 3 * sum(file.stat().st_size for file in sample.files)
+        bases = 3 * sum(file.stat().st_size for file in sample.files if file.exists())
         return cls(bases, bases / 150, bases, min(bases, 300e6))
 
 
 @dataclass(frozen=True)
 class Request:
     mem_mb: int
-    disk_mb: int
     runtime: int  # minutes
     # Of embed jobs alone, and for each node.
     threads: int = 0
@@ -53,7 +54,7 @@ class Request:
 
     def on_attempt(self, attempt: int) -> Self:
         runtime = min(_MAX_MINUTES, self.runtime * attempt)
-        return replace(self, mem_mb=self.mem_mb * attempt, disk_mb=self.disk_mb * attempt, runtime=runtime)
+        return replace(self, mem_mb=self.mem_mb * attempt, runtime=runtime)
 
 
 @dataclass(frozen=True)
@@ -86,9 +87,7 @@ class Sizing:
     def chunk_reads(self, attempt: int) -> Request:
         passes = 2 if self.settings.max_reads else 1
         minutes = _minutes(passes * self.size.bases_in / _HOST_BASES_PER_SECOND)
-        return Request(_mb(1000 + 10e-6 * self.size.longest), _mb(self.chunks_mb), minutes).on_attempt(
-            attempt
-        )
+        return Request(_mb(1000 + 10e-6 * self.size.longest), minutes).on_attempt(attempt)
 
     def embed(self, attempt: int, on_cluster: bool, cores: int) -> Request:
         """`cores` is all that a workstation has to give."""
@@ -109,7 +108,7 @@ class Sizing:
         rank_mb = (
             (4000 if gpus else 1500) + 3 * weights_mb + 6 * self._chunk_vectors_mb + 40e-6 * self.size.longest
         )
-        return Request(_mb(ranks * rank_mb), _mb(self.table_mb), minutes, threads, gpus).on_attempt(attempt)
+        return Request(_mb(ranks * rank_mb), minutes, threads, gpus).on_attempt(attempt)
 
     def gpus(self, attempt: int, on_cluster: bool) -> int:
         settings = self.settings
@@ -131,12 +130,10 @@ class Sizing:
 
     def merge(self, attempt: int) -> Request:
         mem_mb = _mb(1000 + 4 * self._chunk_vectors_mb + 6e-6 * self.size.longest)
-        return Request(mem_mb, _mb(self.table_mb), _minutes(self._host_seconds)).on_attempt(attempt)
+        return Request(mem_mb, _minutes(self._host_seconds)).on_attempt(attempt)
 
     def summarise(self, attempt: int) -> Request:
-        return Request(_mb(1000 + self.model.width / 4), 100, _minutes(self._host_seconds)).on_attempt(
-            attempt
-        )
+        return Request(_mb(1000 + self.model.width / 4), _minutes(self._host_seconds)).on_attempt(attempt)
 
     @property
     def _host_seconds(self) -> float:
@@ -149,7 +146,7 @@ class Sizing:
 
 def cohort_request(model: ModelInfo, samples: int, attempt: int) -> Request:
     """For the jobs that see every sample: a draw of bounded size, and a matrix of samples by samples."""
-    return Request(_mb(2000 + 2 * model.width + 2e-4 * samples**2), 1000, 30).on_attempt(attempt)
+    return Request(_mb(2000 + 2 * model.width + 2e-4 * samples**2), 30).on_attempt(attempt)
 
 
 def _mb(megabytes: float) -> int:

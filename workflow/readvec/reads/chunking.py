@@ -21,7 +21,7 @@ log = logging.getLogger(__name__)
 
 
 def chunk_sample(sample: Sample, folder: Path, settings: Settings, window_bases: int) -> Manifest:
-    stamp = sample.stamp()
+    files = sample.seen()
     reads, selection = SampleReads(sample), Selection(sample, settings)
     rows: Iterable[pa.Table] = filter(len, map(selection.apply, reads))
     if settings.unit != "read":
@@ -31,15 +31,17 @@ def chunk_sample(sample: Sample, folder: Path, settings: Settings, window_bases:
     for index, chunk in enumerate(ahead(_chunks(rows, settings.chunk_bases))):
         write_chunk(folder, index, chunk)
         chunk_rows.append(len(chunk))
-    if sample.stamp() != stamp:
+    if sample.seen() != files:
         raise ReadvecError(
             f"the files of sample {sample.name} changed while they were read; is a copy still running?"
         )
 
     manifest = Manifest(
         sample=sample.name,
-        stamp=stamp,
         inputs=reads.inputs,
+        files=files,
+        settings=settings.shaping_a_table(),
+        chunk_bases=settings.chunk_bases,
         chunk_rows=chunk_rows,
         reads_in=selection.reads_in,
         reads_embedded=selection.lengths.total(),

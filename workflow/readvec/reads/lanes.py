@@ -42,7 +42,9 @@ class SampleReads:
                     }
                 )
                 first += count
-            self.inputs += [file.describe() for file in files]
+            self.inputs += [
+                file.describe() | {"role": role} for file, role in zip(files, lane.roles, strict=True)
+            ]
 
 
 def start_as_mates(first: Path, second: Path) -> bool:

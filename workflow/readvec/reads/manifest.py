@@ -4,7 +4,9 @@ from dataclasses import asdict, dataclass
 from pathlib import Path
 from typing import Any, Self
 
-from readvec.common.files import read_json, write_json
+from readvec.common.files import read_json, recorded, write_json
+from readvec.common.settings import Settings
+from readvec.samples.sample import Sample
 
 # In bases, towards a chunk's size. However short a read, its vector takes as much room as any other.
 MIN_ROW_COST = 64
@@ -13,8 +15,10 @@ MIN_ROW_COST = 64
 @dataclass(frozen=True)
 class Manifest:
     sample: str
-    stamp: str  # of the input files, taken before they were read
-    inputs: list[dict[str, Any]]  # each file's path, bytes and sha256
+    inputs: list[dict[str, Any]]  # each file's path, role, bytes, reads and sha256
+    files: list[dict[str, str]]  # each one's name, and its stamp when it was read
+    settings: dict[str, Any]  # those that shape a table
+    chunk_bases: int
     chunk_rows: list[int]
     reads_in: int  # each mate counts as a read
     reads_embedded: int
@@ -37,3 +41,15 @@ class Manifest:
 
 def manifest_path(folder: Path) -> Path:
     return folder / "manifest.json"
+
+
+def are_chunks_of(folder: Path, sample: Sample, settings: Settings) -> bool:
+    """Whether the folder is finished, and chunking the sample now would give the same rows."""
+    if not (saved := recorded(manifest_path(folder))):
+        return False
+    roles = [entry["role"] for entry in saved["inputs"]]
+    return (saved["files"], roles, saved["settings"]) == (
+        sample.seen(),
+        sample.roles,
+        settings.shaping_a_table(),
+    )

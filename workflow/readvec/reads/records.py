@@ -34,7 +34,12 @@ class ReadsFile:
 
     def describe(self) -> dict[str, Any]:
         """Valid once the batches have run out."""
-        return {"path": str(self.path), "bytes": self.path.stat().st_size, "sha256": self._sha256}
+        return {
+            "path": str(self.path),
+            "bytes": self.path.stat().st_size,
+            "reads": self.records,
+            "sha256": self._sha256,
+        }
 
     def batches(self) -> Generator[pa.Table, None, None]:
         """Tables of `read_id` and `sequence`. Damage may only show after the last one."""
@@ -103,6 +108,11 @@ class ReadsFile:
 
     def _error(self, records_before: int, problem: str) -> ReadvecError:
         return ReadvecError(f"{self.path}, record {records_before + 1:,}: {problem}")
+
+
+def holds_no_reads(path: Path) -> bool:
+    with closing(ReadsFile(path).batches()) as batches:
+        return next(batches, None) is None
 
 
 def first_sequences(path: Path, limit: int) -> list[str]:

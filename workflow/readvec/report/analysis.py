@@ -4,9 +4,11 @@ from collections import Counter
 
 import numpy as np
 import pandas as pd
+import pyarrow as pa
 from scipy.cluster.hierarchy import leaves_list, linkage
 from scipy.spatial.distance import squareform
 
+from readvec.cohort.centroids import Centroids
 from readvec.cohort.cohort import Cohort, bray_curtis
 from readvec.tables.format import embedding_matrix
 
@@ -47,16 +49,15 @@ def ordination(distances: pd.DataFrame) -> tuple[pd.DataFrame, np.ndarray]:
     return pd.DataFrame(axes * np.sqrt(values), distances.index, ["x", "y"]), shares
 
 
-def read_map(cohort: Cohort) -> tuple[pd.DataFrame, np.ndarray]:
+def read_map(draw: list[tuple[str, pa.RecordBatch]], centroids: Centroids) -> tuple[pd.DataFrame, np.ndarray]:
     """A draw of reads on its first two principal components, with each read's sample and cluster."""
-    draw = cohort.draw(MAP_READS)
     vectors = np.concatenate([embedding_matrix(batch["embedding"]) for _, batch in draw]).astype(np.float32)
     centred = vectors - vectors.mean(axis=0)
     axes, _, shares = principal_axes(centred.T @ centred)
     points = pd.DataFrame(
         centred @ axes, [name for name, batch in draw for _ in range(len(batch))], ["x", "y"]
     )
-    return points.assign(cluster=cohort.centroids.nearest(vectors)), shares
+    return points.assign(cluster=centroids.nearest(vectors)), shares
 
 
 def similar_together(distances: pd.DataFrame) -> pd.DataFrame:

@@ -15,6 +15,8 @@ _COLUMNS = {
     "half_distance": {"title": "Between halves", "description": "Bray-Curtis distance", "format": "{:.3f}"},
     "nearest_distance": {"title": "To nearest", "description": "Bray-Curtis distance", "format": "{:.3f}"},
 }
+# MultiQC puts names into its page as HTML, and its scripts do so again, which would undo any escaping.
+_LOOKALIKES = {ord(character): ord(character) + 0xFEE0 for character in "<>&'"}  # their full-width forms
 
 
 def write_multiqc(table: pd.DataFrame, path: Path) -> None:
@@ -27,7 +29,7 @@ def write_multiqc(table: pd.DataFrame, path: Path) -> None:
         "pconfig": {"id": "readvec_table", "title": "readvec"},
         "headers": _COLUMNS,
         "data": {
-            name: {key: value for key, value in row.items() if value is not None}
+            name.translate(_LOOKALIKES): {key: value for key, value in row.items() if value is not None}
             for name, row in rows.items()
         },
     }

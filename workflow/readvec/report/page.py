@@ -12,11 +12,11 @@ from plotly.offline import get_plotlyjs
 
 from readvec.cohort.cohort import Cohort
 from readvec.common.files import atomic
-from readvec.models.info import ModelInfo
+from readvec.models.info import ModelCard
 from readvec.report import analysis, figures
 
 
-def write_report(cohort: Cohort, table: pd.DataFrame, model: ModelInfo) -> None:
+def write_report(cohort: Cohort, table: pd.DataFrame, path: Path) -> None:
     templates = jinja2.Environment(
         loader=jinja2.FileSystemLoader(Path(__file__).parent),
         autoescape=True,
@@ -24,8 +24,8 @@ def write_report(cohort: Cohort, table: pd.DataFrame, model: ModelInfo) -> None:
     )
     templates.filters["figure"] = lambda value, form: "" if pd.isna(value) else format(value, form)
     page = templates.get_template("page.html.j2").render(
-        model=model,
-        settings=cohort.layout.settings,
+        model=ModelCard(**cohort.stats[0]["provenance"]["model"]),
+        settings=cohort.settings,
         software=cohort.stats[0]["provenance"]["software"],
         learned_from=cohort.centroids.provenance["learned_from"],
         clusters=len(cohort.centroids.names),
@@ -39,7 +39,7 @@ def write_report(cohort: Cohort, table: pd.DataFrame, model: ModelInfo) -> None:
         },
         plotly=get_plotlyjs(),
     )
-    with atomic(cohort.layout.report) as partial:
+    with atomic(path) as partial:
         partial.write_text(page, "utf-8")
 
 
@@ -54,13 +54,14 @@ def _plots(cohort: Cohort, table: pd.DataFrame) -> dict[str, list[tuple[str, go.
     titles = sorted(metadata, key=lambda title: not 1 < metadata[title].nunique() < len(metadata))
     colourings = [(title, metadata[title]) for title in titles] + [("sample", table.index.to_series())]
 
-    reads, shares = analysis.read_map(cohort)
-    read_colourings = [(title, values[reads.index]) for title, values in colourings[:3]]
-    read_colourings.append(("cluster", "cluster_" + reads["cluster"].astype(str)))
-    plots["reads"] = [
-        (title, figures.coloured_points(reads, values, _axes("PC", shares), 4))
-        for title, values in read_colourings
-    ]
+    if draw := cohort.draw(analysis.MAP_READS):
+        reads, shares = analysis.read_map(draw, cohort.centroids)
+        read_colourings = [(title, values[reads.index]) for title, values in colourings[:3]]
+        read_colourings.append(("cluster", "cluster_" + reads["cluster"].astype(str)))
+        plots["reads"] = [
+            (title, figures.coloured_points(reads, values, _axes("PC", shares), 4))
+            for title, values in read_colourings
+        ]
     plots["lengths"] = [("", figures.read_lengths(table))]
     plots["depth"] = [("", figures.depth(table))]
     if len(table) > 1:

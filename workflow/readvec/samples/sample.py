@@ -1,7 +1,8 @@
 from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any, Self
 
-from readvec.common.files import digest, stamp
+from readvec.common.files import stamp
 
 
 @dataclass(frozen=True)
@@ -16,6 +17,13 @@ class Lane:
     def files(self) -> list[Path]:
         return [self.fastq_1, self.fastq_2] if self.fastq_2 else [self.fastq_1]
 
+    @property
+    def roles(self) -> list[str]:
+        """What each file holds."""
+        if self.fastq_2:
+            return ["first mates", "second mates"]
+        return ["interleaved mates" if self.interleaved else "single reads"]
+
 
 @dataclass(frozen=True)
 class Sample:
@@ -27,6 +35,30 @@ class Sample:
     def files(self) -> list[Path]:
         return [file for lane in self.lanes for file in lane.files]
 
-    def stamp(self) -> str:
-        """Changes with the reads and with how they pair up, but not with the name or the metadata."""
-        return digest([[stamp(lane.files), lane.interleaved] for lane in self.lanes])
+    @property
+    def roles(self) -> list[str]:
+        return [role for lane in self.lanes for role in lane.roles]
+
+    def seen(self) -> list[dict[str, str]]:
+        """Each file's name and stamp."""
+        return [{"name": file.name, "stamp": stamp(file)} for file in self.files]
+
+    def description(self) -> dict[str, Any]:
+        """As JSON, without the metadata. Paths inside the project are relative, so that it can move."""
+        here = Path.cwd()
+        lanes = [
+            {
+                "files": [str(f.relative_to(here) if f.is_relative_to(here) else f) for f in lane.files],
+                "interleaved": lane.interleaved,
+            }
+            for lane in self.lanes
+        ]
+        return {"sample": self.name, "lanes": lanes}
+
+    @classmethod
+    def described_by(cls, description: dict[str, Any]) -> Self:
+        lanes = []
+        for lane in description["lanes"]:
+            first, *second = (Path(file).absolute() for file in lane["files"])
+            lanes.append(Lane(first, second[0] if second else None, lane["interleaved"]))
+        return cls(description["sample"], tuple(lanes))

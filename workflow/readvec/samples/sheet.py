@@ -4,7 +4,7 @@ import os
 import re
 import unicodedata
 from collections import Counter, defaultdict
-from collections.abc import Iterator
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -13,6 +13,7 @@ from typing import Any
 import yaml
 
 from readvec.common.errors import ReadvecError
+from readvec.common.files import is_readable
 from readvec.common.paths import BUNDLE
 from readvec.samples.cells import Row, rows_from_header
 from readvec.samples.names import READS_SUFFIX, name_problem, parse_file_name, reads_files_in
@@ -31,39 +32,51 @@ class _Entry:
     metadata: dict[str, str]
 
 
-def read_sheet(path: Path, check_files: bool = True) -> list[Sample]:
-    """The samples in the order of their first rows. Jobs skip `check_files`: the submitter has done it."""
-    rows = rows_from_header(path, _is_header)
-    if not rows:
-        raise ReadvecError(_why_no_header(path))
-    if len(rows) == 1:
-        raise ReadvecError(f"{path} lists no samples below its header")
-    problems = list(_header_problems(rows[0]))
-    entries = [_entry(path.absolute().parent, rows[0][1], row, problems) for row in rows[1:]]
-    problems += _name_problems(entries)
-    if check_files:
-        problems += _file_problems(entries)
+class Sheet:
+    """Its `samples`, in the order of their first rows, can be relied on once `check` has passed."""
 
-    by_sample = defaultdict(list)
-    for entry in entries:
-        by_sample[entry.sample].append(entry)
-    metadata = {name: _merged_metadata(own, problems) for name, own in by_sample.items()}
-    if problems:
-        listed = "".join(f"\n  row {row}: {problem}" for row, problem in sorted(set(problems)))
-        raise ReadvecError(f"the sample sheet {path} has problems:{listed}")
-    return [
-        Sample(
-            name, tuple(lane for entry in own if entry.lane for lane in unfold(entry.lane)), metadata[name]
-        )
-        for name, own in by_sample.items()
-    ]
+    def __init__(self, path: Path) -> None:
+        self._path = path
+        rows = rows_from_header(path, _is_header)
+        if not rows:
+            raise ReadvecError(_why_no_header(path))
+        if len(rows) == 1:
+            raise ReadvecError(f"{path} lists no samples below its header")
+        self._problems = list(_header_problems(rows[0]))
+        self._entries = [_entry(path.absolute().parent, rows[0][1], row, self._problems) for row in rows[1:]]
+        self._problems += _name_problems(self._entries)
+
+        by_sample = defaultdict(list)
+        for entry in self._entries:
+            by_sample[entry.sample].append(entry)
+        self.samples = [
+            Sample(
+                name,
+                tuple(lane for entry in own if entry.lane for lane in unfold(entry.lane)),
+                _merged_metadata(own, self._problems),
+            )
+            for name, own in by_sample.items()
+        ]
+
+    def check(self, may_be_gone: Collection[str] = ()) -> None:
+        """`may_be_gone` names the samples whose files are no longer needed."""
+        problems = self._problems + list(_file_problems(self._entries, may_be_gone))
+        if problems:
+            listed = "".join(f"\n  row {row}: {problem}" for row, problem in sorted(set(problems)))
+            raise ReadvecError(f"the sample sheet {self._path} has problems:{listed}")
+
+
+def read_sheet(path: Path) -> list[Sample]:
+    sheet = Sheet(path)
+    sheet.check()
+    return sheet.samples
 
 
 def unfold(lane: Lane) -> list[Lane]:
-    """A folder stands for its read files."""
-    if not lane.fastq_1.is_dir():
-        return [lane]
-    return [Lane(file, interleaved=lane.interleaved) for file in reads_files_in(lane.fastq_1)]
+    """A folder stands for its read files, if it has any."""
+    is_folder = os.access(lane.fastq_1, os.R_OK) and lane.fastq_1.is_dir()
+    files = reads_files_in(lane.fastq_1) if is_folder else []
+    return [Lane(file, interleaved=lane.interleaved) for file in files] or [lane]
 
 
 def header_key(text: str) -> str:
@@ -160,13 +173,14 @@ def _name_problems(entries: list[_Entry]) -> Iterator[tuple[int, str]]:
             yield entry.row, f"'{entry.sample}' differs only in case from '{other.sample}' in row {other.row}"
 
 
-def _file_problems(entries: list[_Entry]) -> Iterator[tuple[int, str]]:
+def _file_problems(entries: list[_Entry], may_be_gone: Collection[str]) -> Iterator[tuple[int, str]]:
     listed: dict[tuple[int, int], str] = {}
     for entry in entries:
-        if entry.lane:
-            yield from (
-                (entry.row, problem) for problem in lane_problems(entry.lane, listed, f"in row {entry.row}")
-            )
+        if entry.lane and (
+            entry.sample not in may_be_gone or all(map(is_readable, unfold(entry.lane)[0].files))
+        ):
+            for problem in lane_problems(entry.lane, listed, f"in row {entry.row}"):
+                yield entry.row, problem
 
 
 def lane_problems(lane: Lane, listed: dict[tuple[int, int], str], place: str) -> Iterator[str]:
@@ -175,6 +189,8 @@ def lane_problems(lane: Lane, listed: dict[tuple[int, int], str], place: str) ->
         yield "interleaved reads have no second file"
     if problem := _pairing_problem(lane):
         yield problem
+        if lane.fastq_1.is_dir():
+            return
     for file in (file for part in unfold(lane) for file in part.files):
         try:
             status = file.stat()
@@ -185,7 +201,7 @@ def lane_problems(lane: Lane, listed: dict[tuple[int, int], str], place: str) ->
                 else f"{file}: {error.strerror}"
             )
             continue
-        if not (file.is_file() and os.access(file, os.R_OK)):
+        if not is_readable(file):
             yield f"{file} is not a file that can be read"
         elif (identity := (status.st_dev, status.st_ino)) in listed:
             yield f"{file} is listed twice, first {listed[identity]}"

@@ -6,7 +6,16 @@ import numpy as np
 import pyarrow as pa
 import pyarrow.compute as pc
 
-from readvec.tables.format import Provenance, embedding_column, write_table
+from readvec.common.files import atomic
+from readvec.models.provenance import Provenance
+from readvec.reads.chunks import ROW_SCHEMAS
+from readvec.tables.format import (
+    embedding_column,
+    embedding_matrix,
+    table_writer,
+    vector_type,
+)
+from readvec.tables.reader import Table
 
 DRAW_ROWS = 10_000
 DRAW_BASES = 2_000  # enough for BLAST; the rest of a longer read is left out
@@ -32,4 +41,21 @@ class Draw:
 
     def save(self, path: Path, provenance: Provenance) -> None:
         shuffled = pa.concat_tables(self._pieces).take(np.searchsorted(self._in_table_order, self._wanted))
-        write_table(path, shuffled, provenance)
+        with table_writer(path, self._schema, provenance) as writer:
+            writer.write_table(shuffled)
+
+
+def draw_without_bases(table: Path, provenance: Provenance, path: Path) -> None:
+    """In place of a draw that was deleted. It is empty where the table is gone too."""
+    columns = ROW_SCHEMAS[provenance["settings"]["unit"]]
+    schema = columns.append(pa.field("embedding", vector_type(provenance["model"]["width"])))
+    source = Table(table) if table.exists() else None
+    draw = Draw(schema, len(source) if source else 0)
+    for batch in source.arrow_batches() if source else ():
+        rows = pa.table(batch).select(columns.names)
+        draw.offer(
+            rows.append_column("sequence", pa.nulls(len(rows), pa.large_string())),
+            embedding_matrix(batch["embedding"]),
+        )
+    with atomic(path) as partial:
+        draw.save(partial, provenance)

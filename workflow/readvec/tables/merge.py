@@ -9,36 +9,42 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from readvec.common.errors import ReadvecError
-from readvec.common.files import atomic, remove_partials
+from readvec.common.files import as_json, atomic_together, remove_partials
 from readvec.common.threads import ahead
 from readvec.jobs.job import Job, part_path
 from readvec.jobs.parts import KEY_COLUMNS, Part, read_part, read_work
 from readvec.reads.chunks import ROW_SCHEMAS, read_chunk
 from readvec.tables.draw import Draw
-from readvec.tables.format import embedding_column, table_writer, with_provenance
+from readvec.tables.format import embedding_column, table_writer, vector_type
 from readvec.tables.stats import provenance_of, stats_of
 
 
-def merge_parts(job: Job, table: Path, draw_to: Path | None = None) -> dict[str, Any]:
-    """Write the table, and a draw of it if wanted. Returns the sample's stats."""
+def merge_parts(
+    job: Job, table: Path, stats_to: Path | None = None, draw_to: Path | None = None
+) -> dict[str, Any]:
+    """Write the table and, if wanted, its stats and a draw of it: all of them or none. Returns the stats."""
     works = [
         read_work(job.parts, index) or _lost(job, index) for index in range(len(job.manifest.chunk_rows))
     ]
     provenance = provenance_of(job, works)
-    vector = pa.list_(pa.from_numpy_dtype(np.dtype(job.settings.output_dtype)), job.model.width)
-    schema = with_provenance(ROW_SCHEMAS[job.settings.unit].append(pa.field("embedding", vector)), provenance)
+    stats = stats_of(job, works, provenance)
+    schema = ROW_SCHEMAS[job.settings.unit].append(pa.field("embedding", vector_type(job.model.width)))
     draw = Draw(schema, job.manifest.rows)
-    remove_partials(table)
-    with atomic(table) as partial:
-        with table_writer(partial, schema) as writer:
+    paths = [path for path in (stats_to, draw_to, table) if path]
+    for path in paths:
+        remove_partials(path)
+    with atomic_together(paths) as partials:
+        partial_of = dict(zip(paths, partials, strict=True))
+        with table_writer(partial_of[table], schema, provenance) as writer:
             for chunk, part in ahead(_proven(job)):
                 columns = [*chunk.drop_columns("sequence").columns, embedding_column(part.vectors)]
-                rows = pa.table(columns, schema=schema)
-                writer.write_table(rows)
+                writer.write_table(pa.table(columns, schema=schema))
                 draw.offer(chunk, part.vectors)
         if draw_to:
-            draw.save(draw_to, provenance)
-    return stats_of(job, works, provenance)
+            draw.save(partial_of[draw_to], provenance)
+        if stats_to:
+            partial_of[stats_to].write_text(as_json(stats))
+    return stats
 
 
 def _proven(job: Job) -> Iterator[tuple[pa.Table, Part]]:

@@ -25,7 +25,9 @@ class Table:
         )
         vector = self._file.schema_arrow.field("embedding").type
         self.width: int = vector.list_size
-        self.dtype = np.dtype(vector.value_type.to_pandas_dtype())
+        # A read's values were rounded to `output_dtype`, so that type holds them exactly.
+        is_per_read = "read_index" in self._file.schema_arrow.names
+        self.dtype = np.dtype(self.provenance["settings"]["output_dtype"] if is_per_read else "float32")
 
     def __len__(self) -> int:
         return self._file.metadata.num_rows
@@ -46,7 +48,8 @@ class Table:
     def batches(self, rows: int = 8192) -> Iterator[tuple["pd.DataFrame", np.ndarray]]:
         """Like `read`, at most `rows` rows at a time."""
         for batch in self.arrow_batches(rows):
-            yield batch.drop_columns("embedding").to_pandas(), embedding_matrix(batch["embedding"])
+            vectors = embedding_matrix(batch["embedding"]).astype(self.dtype, copy=False)
+            yield batch.drop_columns("embedding").to_pandas(), vectors
 
     def arrow_batches(self, rows: int = 8192, columns: list[str] | None = None) -> Iterator[pa.RecordBatch]:
         return self._file.iter_batches(rows, columns=columns, use_threads=False) if len(self) else iter(())

@@ -8,14 +8,13 @@ from typing import Any
 from readvec import __version__
 from readvec.jobs.job import Job
 from readvec.jobs.parts import Work
-from readvec.tables.format import Provenance, vector_provenance
+from readvec.models.provenance import Provenance, vector_provenance
 
 
 def provenance_of(job: Job, works: list[Work]) -> Provenance:
     libraries = ("torch", "transformers", "tokenizers", "numpy", "pyarrow")
     return {
         **vector_provenance(job.model, job.settings),
-        "sample": job.manifest.sample,
         "precision": _all_of(works, "precision"),
         "inputs": job.manifest.inputs,
         "software": {"readvec": __version__, "python": platform.python_version()}
@@ -49,6 +48,7 @@ def stats_of(job: Job, works: list[Work], provenance: Provenance) -> dict[str, A
         "drift": max((work.method.drift for work in works), default=None),
         "stepped_down": sorted({reason for work in works for reason in work.method.stepped_down}),
         "read_lengths": manifest.read_lengths,
+        "files": manifest.files,
         "provenance": provenance,
     }
 

@@ -1,0 +1,124 @@
+"""A working directory with a sheet, and two ways to run the workflow in it."""
+
+import json
+import re
+from collections import defaultdict
+from contextlib import chdir
+
+from helpers import REPO, SNAKEMAKE, call, write_fastq
+from readvec.cli import cohort_steps, sample_steps
+from readvec.common.settings import parse_settings
+from readvec.planning.changes import make_changes
+from readvec.planning.plan import Plan
+
+
+class Project:
+    """A working directory with a sheet, on which the checkout's workflow runs."""
+
+    def __init__(self, folder, **config):
+        self.folder, self.results = folder, folder / "results"
+        self.config = {"samples": "samples.tsv", "model": "kmer", "device": "cpu"} | config
+
+    def write_sheet(self, *rows, header=("sample", "fastq_1")):
+        (self.folder / "samples.tsv").write_text("".join("\t".join(row) + "\n" for row in (header, *rows)))
+
+    def add_samples(self, **reads):
+        for name, own in reads.items():
+            write_fastq(self.folder / f"{name}.fq.gz", own)
+        self.write_sheet(
+            *([path.name.removesuffix(".fq.gz"), path.name] for path in sorted(self.folder.glob("*.fq.gz")))
+        )
+        return self
+
+    def command(self, *arguments, profile="profiles/local", **config):
+        settings = [f"{key}={value}" for key, value in (self.config | config).items()]
+        return [
+            *SNAKEMAKE,
+            *map(str, arguments),
+            "--profile",
+            profile,
+            "-d",
+            self.folder,
+            "--config",
+            *settings,
+        ]
+
+    def run(self, *arguments, succeeds=True, env=None, **config):
+        return call(*self.command(*arguments, **config), cwd=REPO, succeeds=succeeds, env=env)
+
+    def would_run(self, *arguments, **config):
+        """Rule -> the samples that it would run for."""
+        jobs = defaultdict(set)
+        for rule, body in re.findall(r"rule (\w+):\n((?:    .*\n)+)", self.run(*arguments, "-n", **config)):
+            jobs[rule].update(re.findall(r"wildcards: sample=(.*)", body))
+        return {
+            rule: samples for rule, samples in jobs.items() if rule not in ("default", "prepare", "freeze")
+        }
+
+    def table(self, sample):
+        return self.results / f"embeddings/{sample}.parquet"
+
+    def stats(self, sample):
+        return json.loads((self.results / f"stats/{sample}.json").read_text())
+
+    def counts(self):
+        """Sample -> its reads in each cluster."""
+        _, *rows = (
+            line.split("\t") for line in (self.results / "cohort/cluster_counts.tsv").read_text().splitlines()
+        )
+        return {name: list(map(int, counts)) for name, *counts in rows}
+
+    def copy_to(self, folder, how="-a"):
+        call("cp", how, self.folder, folder)
+        return Project(folder, **self.config)
+
+    def plan(self, **config):
+        with chdir(self.folder):
+            return Plan(parse_settings(self.config | config))
+
+    def run_here(self, until=None, **config):
+        """The steps in the rules' order, in this process: for tests in which Snakemake plays no part."""
+        plan = self.plan(**config)
+        with chdir(self.folder):
+            make_changes(plan.changes.steps)
+            _embed(plan, until)
+            if not until:
+                _compare(plan)
+        return plan
+
+
+def _embed(plan, until):
+    layout, run = plan.layout, plan.layout.run_description
+    if plan.to_embed:
+        sample_steps.fetch_model(run, layout.pinned_revisions, layout.model)
+    for name in plan.to_embed + plan.to_draw:
+        chunks, job, files = layout.chunks(name), layout.job(name), layout.place(name)[:3]
+        if name in plan.to_draw:
+            sample_steps.draw_again(*files, layout.receipt("merge", name))
+            continue
+        sample_steps.chunk_reads(run, layout.description(name), layout.model, chunks)
+        sample_steps.embed(run, layout.model, chunks, job.parent, layout.compiled_kernels, 0, 1, job)
+        if until != "embed":
+            sample_steps.merge(job, chunks, *files, layout.receipt("merge", name))
+
+
+def _compare(plan):
+    layout, ordered = plan.layout, sorted(plan.samples)
+    made = layout.centroids, layout.receipt("centroids")
+    if plan.settings.centroids and not plan.keeps_centroids:
+        cohort_steps.copy_centroids(layout.run_description, layout.clusters_description, *made)
+    elif not plan.keeps_centroids:
+        tables = [layout.receipt("merge", name) for name in ordered]
+        cohort_steps.centroids(layout.clusters_description, tables, list(map(layout.draw, ordered)), *made)
+    for name in plan.with_table:
+        table = layout.table(name)
+        cohort_steps.summarise(table, layout.receipt("merge", name), layout.centroids, layout.summary(name))
+        if not plan.settings.keep_embeddings:
+            table.unlink()
+    lists = [list(map(path_of, plan.samples)) for path_of in (layout.summary, layout.stats, layout.draw)]
+    given = layout.cohort_description, layout.centroids, *lists
+    tables = layout.sample_embeddings, layout.cluster_counts, layout.distances, layout.cluster_examples
+    cohort_steps.cohort(*given, *tables, layout.receipt("cohort"))
+    cohort_steps.report(
+        *given, layout.receipt("cohort"), layout.report, layout.multiqc, layout.receipt("report")
+    )

@@ -1,0 +1,81 @@
+"""The steps from a sheet to each sample's table. workflow/rules/embeddings.smk names their files."""
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+from readvec.common.errors import ReadvecError
+from readvec.common.files import read_json, remove, write_json
+from readvec.common.locks import exclusive
+from readvec.common.settings import Settings
+from readvec.jobs.job import Job
+from readvec.models import fetch
+from readvec.models.info import ModelInfo
+from readvec.models.provenance import differences, table_id, vector_provenance
+from readvec.planning.changes import make_changes
+from readvec.planning.origins import refuse_placeholders
+from readvec.samples.sample import Sample
+
+
+def prepare(changes: Path) -> None:
+    make_changes(read_json(changes))
+
+
+def fetch_model(run: Path, pins: Path, model: Path) -> None:
+    frozen = read_json(run)
+    settings, made_with = Settings(**frozen["settings"]), frozen["made_with"]
+    info = fetch.fetch_model(settings, pins, made_with and made_with["model"]["revision"])
+    provenance = vector_provenance(info, settings)
+    if made_with and (found := differences(provenance, made_with)):
+        raise ReadvecError(f"new vectors would not go with those in {settings.outdir}: {'; '.join(found)}")
+    if settings.centroids:  # here, so that it comes before all costly work
+        from readvec.cohort.centroids import check_centroids
+
+        check_centroids(Path(settings.centroids), provenance)
+    info.save(model)
+
+
+def chunk_reads(run: Path, description: Path, model: Path, chunks: Path) -> None:
+    from readvec.reads.chunking import chunk_sample
+    from readvec.reads.records import holds_no_reads
+
+    frozen, sample = read_json(run), Sample.described_by(read_json(description))
+    refuse_placeholders(sample, frozen["replaced_inputs"].get(sample.name, []), holds_no_reads)
+    settings = Settings(**frozen["settings"])
+    # Parts that exist fit only chunks that are cut as theirs were.
+    settings = replace(settings, chunk_bases=frozen["chunk_bases"].get(sample.name, settings.chunk_bases))
+    chunk_sample(sample, chunks, settings, ModelInfo.load(model).window_bases)
+
+
+def embed(
+    run: Path, model: Path, chunks: Path, work: Path, kernels: Path, gpus: int, threads: int, job: Path
+) -> None:
+    from readvec.jobs.launch import run_job
+
+    ours = Job(chunks, work, ModelInfo.load(model), Settings(**read_json(run)["settings"]), gpus, threads)
+    if ours.on_gpus:  # a CPU's kernels are built for the very processor, so each node keeps its own
+        os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", str(kernels.absolute()))
+    with exclusive(work):
+        run_job(ours)
+        ours.save(job)
+
+
+def merge(job: Path, chunks: Path, table: Path, stats: Path, draw: Path, receipt: Path) -> None:
+    from readvec.tables.merge import merge_parts
+
+    ours = replace(Job.load(job), chunks=chunks)
+    with exclusive(ours.work) as clear:
+        write_json(receipt, table_id(merge_parts(ours, table, stats, draw)["provenance"]))
+        clear()
+    remove(chunks)
+
+
+def draw_again(table: Path, stats: Path, draw: Path, receipt: Path) -> None:
+    from readvec.tables.draw import draw_without_bases
+
+    provenance = read_json(stats)["provenance"]
+    draw_without_bases(table, provenance, draw)
+    write_json(receipt, table_id(provenance))
+
+
+STEPS = (prepare, fetch_model, chunk_reads, embed, merge, draw_again)

@@ -1,0 +1,154 @@
+"""Whether stored vectors came from a sample's reads, and from the model and settings at hand."""
+
+import json
+from collections import defaultdict, deque
+from collections.abc import Callable, Iterable, Mapping
+from dataclasses import dataclass, replace
+from pathlib import Path
+from typing import Any, NamedTuple
+
+from readvec.common.errors import ReadvecError, some_of
+from readvec.common.files import is_readable
+from readvec.common.settings import Settings
+from readvec.models.info import ModelCard
+from readvec.models.provenance import FORMAT_VERSION, VECTOR_VERSION, Provenance, vector_version
+from readvec.models.source import source_identity
+from readvec.planning.checksums import Checksums
+from readvec.samples.sample import Sample
+
+
+class OtherVectors(ReadvecError):
+    """Going on would replace vectors that were made another way, or mix with them."""
+
+
+class File(NamedTuple):
+    """One of a sample's files, as it is now."""
+
+    path: Path
+    role: str
+    size: int | None  # None if it is gone
+
+
+def files_of(sample: Sample) -> list[File]:
+    return [
+        File(path, role, path.stat().st_size if is_readable(path) else None)
+        for path, role in zip(sample.files, sample.roles, strict=True)
+    ]
+
+
+@dataclass(frozen=True, eq=False)
+class Origin:
+    """What a table or a folder of parts was made from."""
+
+    label: str  # for messages
+    record: dict[str, Any]  # a stats file, or the ORIGIN of parts
+
+    @property
+    def provenance(self) -> Provenance:
+        return self.record["provenance"]
+
+    @property
+    def inputs(self) -> list[dict[str, Any]]:
+        """The provenance's, each with the name under which it was last seen, and its stamp then."""
+        made_from = self.provenance["inputs"]
+        seen = self.record.get("files") or [{"name": Path(entry["path"]).name} for entry in made_from]
+        return [entry | last for entry, last in zip(made_from, seen, strict=True)]
+
+    def came_from(self, files: list[File], checksums: Checksums, by_name: bool = False) -> bool:
+        """Files that are there count by their content, and those that are gone by their path or name."""
+        left, present = deque(self.inputs), []
+        for file in files:
+            if not left or left[0].get("role", file.role) != file.role:
+                return False
+            if file.size is None:
+                if not _take_gone(left, file.path, by_name):
+                    return False
+            elif file.size == left[0]["bytes"]:
+                present.append((file.path, left.popleft()))
+            else:
+                return False
+        checksums.by_stamp |= {entry["stamp"]: entry["sha256"] for _, entry in present if "stamp" in entry}
+        return not left and all(checksums.of(path) == entry["sha256"] for path, entry in present)
+
+
+def _take_gone(left: deque[dict[str, Any]], path: Path, by_name: bool) -> bool:
+    """Take off the inputs that lay at `path`: one file, or the files of a folder."""
+    first = Path(left[0]["path"])
+    if path == first or (by_name and path.name == left[0]["name"]):
+        left.popleft()
+        return True
+    if path == first.parent or (by_name and path.name == first.parent.name):
+        while left and Path(left[0]["path"]).parent == first.parent:
+            left.popleft()
+        return True
+    return False
+
+
+def refuse_placeholders(
+    sample: Sample, earlier: list[dict[str, Any]], is_empty: Callable[[Path], bool]
+) -> None:
+    """`earlier` is the inputs of vectors that the sample's new ones would replace."""
+    known = {(entry["name"], entry["bytes"]) for entry in earlier}
+    if all(entry.get("reads", entry["bytes"]) == 0 for entry in earlier):
+        return
+    for file in sample.files:
+        if (file.name, file.stat().st_size) not in known and is_empty(file):
+            raise ReadvecError(
+                f"{file} is empty, and would replace the vectors that sample {sample.name} has.\n"
+                "If it is a placeholder for an archived file, delete it: a finished sample needs no reads. "
+                "If the sample really is empty, give it another name."
+            )
+
+
+class Method:
+    """The model and settings of a run, for comparing with what stored vectors were made with."""
+
+    def __init__(self, settings: Settings, weights: str | None, pins: Mapping[str, str]) -> None:
+        """`weights` is their checksum. Where it is not known, a hub model counts by its name and commit."""
+        self._settings, self._weights, self._pins = settings, weights, pins
+
+    def refuse_others(self, origins: Iterable[Origin], will_embed: bool, where: Path, ways_on: str) -> None:
+        labels_by_difference = defaultdict(list)
+        for origin in origins:
+            if (version := origin.provenance["format_version"]) > FORMAT_VERSION:
+                raise OtherVectors(f"{where} has format version {version}; upgrade readvec to work in it")
+            for difference in self._differences(origin.provenance, will_embed):
+                labels_by_difference[difference].append(origin.label)
+        if labels_by_difference:
+            listed = "".join(
+                f"\n  {text} ({some_of(labels)})" for text, labels in labels_by_difference.items()
+            )
+            raise OtherVectors(f"{where} holds vectors that were made another way:{listed}\n{ways_on}")
+
+    def model_difference(self, model: ModelCard) -> str | None:
+        settings = self._settings
+        if self._weights:
+            ours = replace(model, name=settings.model, weights_sha256=self._weights)
+            return None if self._weights == model.weights_sha256 else f"model is {ours}, but was {model}"
+        if settings.model != model.name:
+            return f"model is {settings.model}, but was {model.name}"
+        if model.revision is None:
+            return None
+        if pinned := self._pins.get(source_identity(settings)):
+            is_same = pinned == model.revision
+        elif settings.revision:
+            is_same = model.revision.startswith(settings.revision)
+        else:
+            is_same = model.revision not in self._pins.values()
+        return None if is_same else f"revision is {settings.revision or 'main'}, but was {model.revision}"
+
+    def _differences(self, made: Provenance, will_embed: bool) -> list[str]:
+        ours, theirs = self._settings.shaping_a_table(), made["settings"]
+        found = [self.model_difference(ModelCard(**made["model"]))]
+        found += [
+            f"{name} is {_typed(ours[name])}, but was {_typed(theirs[name])}"
+            for name in ours
+            if name in theirs and ours[name] != theirs[name]
+        ]
+        if will_embed and (version := vector_version(made)) != VECTOR_VERSION:
+            found.append(f"this readvec makes vectors of version {VECTOR_VERSION}, but these are {version}")
+        return list(filter(None, found))
+
+
+def _typed(value: Any) -> str:
+    return json.dumps(value).strip('"')

@@ -1,0 +1,226 @@
+"""Comparing the sheet and settings with what the outdir holds, to find what is left to do."""
+
+from collections.abc import Iterable
+from dataclasses import asdict
+from pathlib import Path
+from typing import Any
+
+from readvec import __version__
+from readvec.common.errors import ReadvecError, some_of
+from readvec.common.files import checksum, digest, recorded
+from readvec.common.settings import Settings
+from readvec.jobs.job import Job
+from readvec.models.info import ModelInfo
+from readvec.models.provenance import differences, shared_part
+from readvec.models.source import KMER, checkpoint_stamp, local_folder, weights_checksum
+from readvec.planning.changes import Changes
+from readvec.planning.checksums import Checksums
+from readvec.planning.filing import file_results, sweep
+from readvec.planning.holdings import Holdings, Parts, names_matching
+from readvec.planning.layout import Layout
+from readvec.planning.origins import Method, Origin, OtherVectors, files_of, refuse_placeholders
+from readvec.reads.manifest import are_chunks_of
+from readvec.samples.sheet import Sheet
+
+
+def receipt_for(sources: Iterable[Path]) -> str:
+    """Names the content of the small files that a job's results were made from."""
+    return digest([checksum(path) if path.exists() else None for path in sources])
+
+
+class Plan:
+    """Making one changes nothing. It refuses a run that would lose or mix vectors."""
+
+    def __init__(self, settings: Settings) -> None:
+        self.settings, self.layout = settings, Layout(settings.outdir)
+        self.changes = Changes()
+        self.notices: list[str] = []
+        # Outputs whose own record shows other sources, whatever the files' times say.
+        self.stale: set[Path] = set()
+
+        sheet = Sheet(Path(settings.samples))
+        self.samples = {sample.name: sample for sample in sheet.samples}
+        self._checksums, self._holdings = Checksums(), Holdings(self.layout)
+        self.finished = self._holdings.finished(sheet.samples, settings.keep_embeddings, self._checksums)
+        self.to_embed = [name for name in self.samples if name not in self.finished]
+        self.without_table = [name for name, result in self.finished.items() if not result.has_table]
+        self.with_table = sorted(self.samples.keys() - set(self.without_table))  # now, or once embedded
+        self.to_draw = [name for name, result in self.finished.items() if not result.find("draw")]
+
+        self._fetched = (saved := recorded(self.layout.model)) and ModelInfo(**saved)
+        self._method = Method(settings, self._local_weights(), recorded(self.layout.pinned_revisions) or {})
+        self._refuse_other_vectors()
+        sheet.check(may_be_gone=self.finished.keys())
+        self._refuse_unknown_tables()
+
+        self.notices += file_results(self.layout, self._holdings, self.samples, self.finished, self.changes)
+        sweep(self.layout, set(self.to_embed), self.changes)
+        earlier_work = self._plan_samples()
+        self.keeps_centroids = self._plan_centroids()
+        self._plan_cohort()
+        if self.changes.steps or self.stale or not self.layout.run_description.exists():
+            self.changes.write(self.layout.run_description, self._description() | earlier_work)
+
+    def _local_weights(self) -> str | None:
+        """A model's folder counts by its content, whatever it is called."""
+        folder = Path(self.settings.model)
+        if self.settings.model == KMER or not folder.is_dir():
+            return None
+        if self._fetched and self._fetched.stamp == checkpoint_stamp(folder):
+            return self._fetched.weights_sha256
+        has_vectors = self._holdings.results or self._holdings.parts
+        return weights_checksum(folder, self._checksums.of) if has_vectors else None
+
+    def _refuse_other_vectors(self) -> None:
+        origins, root = [*self._holdings.results, *self._holdings.parts], self.layout.root
+        ways_on = "Restore the setting, or name another outdir. Nothing has been changed."
+        self._method.refuse_others(origins, bool(self.to_embed), root, ways_on)
+        for origin in origins[1:]:
+            if found := differences(origin.provenance, origins[0].provenance):
+                raise OtherVectors(
+                    f"in {root}, the vectors of {origin.label} and {origins[0].label} cannot be combined: "
+                    + "; ".join(found)
+                )
+        if self.to_embed:
+            local_folder(self.settings.model)  # refuses a path that is not there
+
+    def _refuse_unknown_tables(self) -> None:
+        """Embedding such a sample again would overwrite a table, and might take days."""
+        merging = {parts.label for parts in self._holdings.parts}  # its merge may have been killed midway
+        for name in self.to_embed:
+            table, result = self.layout.table(name), self._holdings.in_place.get(name)
+            if table.exists() and not (result and result.has_table) and name not in merging:
+                raise ReadvecError(
+                    f"{table} is damaged, or is not the table that {self.layout.stats(name)} describes.\n"
+                    "Put both back as they were, or move the table away to embed the sample again."
+                )
+
+    def _plan_samples(self) -> dict[str, Any]:
+        """Returns what chunk_reads must know of each sample's earlier vectors."""
+        layout, changes = self.layout, self.changes
+        for name, sample in self.samples.items():
+            changes.freeze(layout.description(name), sample.description())
+        for name, result in self.finished.items():
+            if name not in self.to_draw:
+                changes.freeze(layout.receipt("merge", name), result.id)
+        self.stale.update(layout.receipt("merge", name) for name in self.to_embed + self.to_draw)
+
+        resumed, replaced = self._assign_parts(), {}
+        is_same_model = self._fetched and not self._method.model_difference(self._fetched)
+        for name in self.to_embed:
+            sample = self.samples[name]
+            old = self._holdings.in_place.get(name)
+            earlier: list[Origin] = [parts for parts in self._holdings.parts if parts.label == name]
+            earlier += [old] if old and old not in self.finished.values() else []
+            if earlier:
+                replaced[name] = [entry for origin in earlier for entry in origin.inputs]
+                refuse_placeholders(sample, replaced[name], lambda file: not file.stat().st_size)
+            if not (is_same_model and are_chunks_of(layout.chunks(name), sample, self.settings)):
+                self.stale.add(layout.chunks(name))
+            elif layout.job(name).exists() and not Job.load(layout.job(name)).is_done:
+                self.stale.add(layout.job(name))
+
+        again = [name for name in self.to_embed if name in self._holdings.in_place and name in replaced]
+        changed = [name for name in again if self._holdings.in_place[name].has_table]
+        self._notice("Embedding again, since the reads have changed", changed)
+        self._notice("Embedding again, since no table of these reads is there", set(again) - set(changed))
+        self.stale.update([layout.model] * bool(self.to_embed))
+        chunk_bases = {name: parts.record["chunk_bases"] for name, parts in resumed.items()}
+        return {"replaced_inputs": replaced, "chunk_bases": chunk_bases}
+
+    def _assign_parts(self) -> dict[str, Parts]:
+        """Unfinished samples get their parts, also after a rename, and finished ones are rid of theirs."""
+        layout, free, resumed = self.layout, list(self._holdings.parts), {}
+        files = {name: files_of(self.samples[name]) for name in self.to_embed} if free else {}
+        for own_only in (True, False):
+            for name in (name for name in files if name not in resumed):
+                candidates = (parts for parts in free if parts.label == name or not own_only)
+                if parts := next((p for p in candidates if p.came_from(files[name], self._checksums)), None):
+                    resumed[name] = parts
+                    free.remove(parts)
+                    if parts.label != name:
+                        self.changes.move(parts.folder, layout.work(name) / parts.folder.name)
+
+        def is_merged(parts: Parts) -> bool:
+            result = self.finished.get(parts.label)
+            return result is not None and result.provenance["inputs"] == parts.provenance["inputs"]
+
+        unclaimed = {parts.label for parts in free if not is_merged(parts)}
+        for name in set(names_matching(layout.work("*"))) - set(self.to_embed):
+            if name in unclaimed or any(layout.work(name).glob("chunks/*")):  # the second is of format 1
+                self.notices.append(
+                    f"{layout.work(name)} holds unfinished work that no sample needs now. "
+                    "Delete it if you do not either."
+                )
+            else:
+                self.changes.remove(layout.work(name))
+        return resumed
+
+    def _plan_centroids(self) -> bool:
+        """Returns whether those in the outdir stay as they are."""
+        settings, layout = self.settings, self.layout
+        if settings.centroids and not Path(settings.centroids).is_file():
+            raise ReadvecError(f"setting 'centroids' is {settings.centroids}, which does not exist")
+        own = checksum(layout.centroids) if layout.centroids.exists() else None
+        given = checksum(Path(settings.centroids)) if settings.centroids else None
+        self._refuse_recounts(given or own)
+        for name, result in self.finished.items():
+            if not result.summary or result.summary["centroids"] != (given or own):
+                self.stale.add(layout.summary(name))
+        if self.without_table and not given:
+            self.notices.append(
+                f"Keeping the centroids in {layout.centroids}, since new ones could not be counted "
+                f"for the samples whose tables keep_embeddings: false has deleted."
+            )
+        if (given and given == own) or (self.without_table and not given):
+            return True
+
+        learned = {"clusters": settings.clusters, "seed": settings.seed, "samples": sorted(self.samples)}
+        self.changes.freeze(layout.clusters_description, {"given": given} if given else learned)
+        tables = [] if given else [layout.receipt("merge", name) for name in sorted(self.samples)]
+        self._check_receipt("centroids", [layout.clusters_description, *tables, layout.centroids])
+        return False
+
+    def _refuse_recounts(self, centroids: str | None) -> None:
+        """A sample without a table can be compared only by the centroids that it was counted with."""
+        settings, outdated = self.settings, {}
+        wanted = {"clusters": settings.clusters, "seed": settings.seed}
+        for name in self.without_table:
+            summary = self.finished[name].summary or {}
+            if summary["centroids"] != centroids:
+                outdated[name] = f"other centroids than {settings.centroids or self.layout.centroids}"
+            elif not settings.centroids and summary.get("learned_with") not in (None, wanted):
+                outdated[name] = "clusters: {clusters} and seed: {seed}".format(**summary["learned_with"])
+        for name, counted_with in outdated.items():
+            raise ReadvecError(
+                f"{some_of(outdated)} cannot be counted again, since keep_embeddings: false has deleted the "
+                f"tables. {name} was counted with {counted_with}.\n"
+                "Restore that, or set keep_embeddings: true to embed such samples again."
+            )
+
+    def _plan_cohort(self) -> None:
+        settings, layout = self.settings, self.layout
+        shown = {name: getattr(settings, name) for name in ("clusters", "seed", "centroids")}
+        description = {
+            "samples": {name: sample.metadata for name, sample in self.samples.items()},
+            "settings": settings.shaping_a_table() | shown,
+            "readvec": __version__,
+        }
+        self.changes.freeze(layout.cohort_description, description)
+        sources = [layout.cohort_description, layout.centroids, *map(layout.summary, self.samples)]
+        self._check_receipt("cohort", sources)
+        self._check_receipt("report", [layout.receipt("cohort")])
+
+    def _check_receipt(self, rule: str, sources: list[Path]) -> None:
+        if recorded(self.layout.receipt(rule)) != receipt_for(sources):
+            self.stale.add(self.layout.receipt(rule))
+
+    def _description(self) -> dict[str, Any]:
+        """`made_with` is what new vectors must go with."""
+        origins = [*self._holdings.results, *self._holdings.parts]
+        made_with = shared_part(origins[0].provenance) if origins else None
+        return {"settings": asdict(self.settings), "made_with": made_with}
+
+    def _notice(self, text: str, names: Iterable[str]) -> None:
+        if listed := some_of(sorted(names)):
+            self.notices.append(f"{text}: {listed}.")
