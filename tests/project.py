@@ -97,7 +97,7 @@ def _embed(plan, until):
             sample_steps.draw_again(*files, layout.receipt("merge", name))
             continue
         sample_steps.chunk_reads(run, layout.description(name), layout.model, chunks)
-        sample_steps.embed(run, layout.model, chunks, job.parent, layout.compiled_kernels, 0, 1, job)
+        sample_steps.embed(run, layout.model, chunks, job.parent, 0, 1, job)
         if until != "embed":
             sample_steps.merge(job, chunks, *files, layout.receipt("merge", name))
 

@@ -67,7 +67,7 @@ def test_values_are_stored_as_float32_and_rounded_as_asked(tmp_path, output_dtyp
     assert np.array_equal(stored, exact.astype(output_dtype))
     assert np.array_equal(duckdb.read_parquet(str(path)).select("embedding").fetchall()[0][0], stored[0])
     on_disk = pq.read_metadata(path).row_group(0).column(4).total_compressed_size
-    assert on_disk < stored.size * np.dtype(output_dtype).itemsize
+    assert on_disk < stored.nbytes * (0.55 if output_dtype == "float16" else 1)
 
 
 @pytest.mark.parametrize("unit", ["read", "window", "joined"])

@@ -158,7 +158,7 @@ def test_scancel_preemption_and_a_time_out_lose_nothing(project, undisturbed):
     assert len({job["tres-alloc"] for job in attempts}) == 3  # each asked for more memory
     log = (project.results / "logs/embed/s.log").read_text()
     assert re.findall(r"keeping (\d+) of", log) == ["3", "6", "9"]
-    assert log.count("error: the job was stopped by SIGTERM") >= 1
+    assert log.count("error: the job was stopped from outside") == 3
     assert same_rows(project.table("s"), undisturbed)
 
 

@@ -92,11 +92,10 @@ rule embed:
     params:
         step=STEP,
         work=subpath(output.job, parent=True),
-        kernels=layout.compiled_kernels,
         gpus=lambda wildcards, resources: granted_gpus(resources),
     shell:
         "{params.step:q} embed --log {log:q} --run {input.run:q} --model {input.model:q}"
-        " --chunks {input.chunks:q} --work {params.work:q} --kernels {params.kernels:q}"
+        " --chunks {input.chunks:q} --work {params.work:q}"
         " --gpus {params.gpus} --threads {threads} --job {output.job:q}"
 
 

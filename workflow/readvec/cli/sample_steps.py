@@ -1,6 +1,5 @@
 """The steps from a sheet to each sample's table. workflow/rules/embeddings.smk names their files."""
 
-import os
 from dataclasses import replace
 from pathlib import Path
 
@@ -47,14 +46,10 @@ def chunk_reads(run: Path, description: Path, model: Path, chunks: Path) -> None
     chunk_sample(sample, chunks, settings, ModelInfo.load(model).window_bases)
 
 
-def embed(
-    run: Path, model: Path, chunks: Path, work: Path, kernels: Path, gpus: int, threads: int, job: Path
-) -> None:
+def embed(run: Path, model: Path, chunks: Path, work: Path, gpus: int, threads: int, job: Path) -> None:
     from readvec.jobs.launch import run_job
 
     ours = Job(chunks, work, ModelInfo.load(model), Settings(**read_json(run)["settings"]), gpus, threads)
-    if ours.on_gpus:  # a CPU's kernels are built for the very processor, so each node keeps its own
-        os.environ.setdefault("TORCHINDUCTOR_CACHE_DIR", str(kernels.absolute()))
     with exclusive(work):
         run_job(ours)
         ours.save(job)

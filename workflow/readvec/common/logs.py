@@ -1,6 +1,7 @@
 """Keeping the log of every attempt at a job, and bringing the causes of failures to the terminal."""
 
 import os
+import signal
 import time
 from collections import defaultdict
 from pathlib import Path
@@ -18,6 +19,12 @@ def append_errors_to(log: Path) -> None:
         os.dup2(file.fileno(), 2)
     log.unlink(missing_ok=True)
     log.symlink_to(kept.name)
+    signal.signal(signal.SIGTERM, _note_and_stop)
+
+
+def _note_and_stop(number: int, _: object) -> None:
+    os.write(2, b"error: the job was stopped from outside: it was cancelled, preempted or out of time\n")
+    os._exit(128 + number)
 
 
 def failures_since(start: float, logs: Path) -> str:

@@ -83,8 +83,7 @@ def _srun(job: Job) -> list[str]:
 def _environment(job: Job) -> dict[str, str]:
     threads = str(max(1, job.threads // job.ranks_per_node))
     chosen = dict.fromkeys(["OMP_NUM_THREADS", "MKL_NUM_THREADS", "RAYON_NUM_THREADS"], threads)
-    chosen |= {"HF_HUB_OFFLINE": "1", "TORCH_DISABLE_SHARE_RDZV_TCP_STORE": "1", "NCCL_RAS_ENABLE": "0"}
+    chosen |= {"HF_HUB_OFFLINE": "1", "TORCH_DISABLE_SHARE_RDZV_TCP_STORE": "1"}
     if job.settings.nodes == 1:
-        loopback = "lo0" if sys.platform == "darwin" else "lo"
-        chosen |= {"GLOO_SOCKET_IFNAME": loopback, "NCCL_SOCKET_IFNAME": loopback, "NCCL_IB_DISABLE": "1"}
+        chosen["GLOO_SOCKET_IFNAME"] = "lo0" if sys.platform == "darwin" else "lo"
     return {"TORCHINDUCTOR_COMPILE_THREADS": "1"} | os.environ | chosen

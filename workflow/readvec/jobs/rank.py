@@ -32,11 +32,9 @@ def run_rank(meeting: Meeting) -> None:
 
     embedder: Embedder
     if job.model.is_network:
-        index = int(os.environ["LOCAL_RANK"]) % max(1, job.gpus)
-        device = choose_device("cuda" if job.on_gpus else "cpu", index, needed=job.gpus)
-        embedder = NetworkEmbedder(job.model, job.settings, device)
+        embedder = NetworkEmbedder(job.model, job.settings, _device(job, int(os.environ["LOCAL_RANK"])))
         if job.ranks > 1:  # DDP takes seconds to start, and one rank has nobody to share with
-            _share_weights(embedder.network, device, job, store, rank)
+            share_weights(embedder.network, store, rank, job.ranks)
     else:
         embedder = KmerEmbedder(job.model, job.settings)
     log.info("rank %d of %d is ready; threads: %d", rank, job.ranks, torch.get_num_threads())
@@ -45,20 +43,30 @@ def run_rank(meeting: Meeting) -> None:
     )
 
 
-def _share_weights(network: Network, device: torch.device, job: Job, store: dist.Store, rank: int) -> None:
-    """Give every rank the weights of rank 0. This is the job's only collective."""
-    # NCCL refuses two ranks on one GPU.
-    backend = "nccl" if device.type == "cuda" and job.ranks_per_node <= job.gpus else "gloo"
-    dist.init_process_group(backend, store=store, rank=rank, world_size=job.ranks, timeout=_START_TIMEOUT)
-    module = cast(nn.Module, network).to(device)
+def _device(job: Job, local_rank: int) -> torch.device:
+    if not job.on_gpus:
+        return torch.device("cpu")
+    index = local_rank % max(1, job.gpus)
+    granted = os.environ.get("CUDA_VISIBLE_DEVICES", "").split(",")
+    if len(granted) >= job.gpus and any(name.startswith("MIG-") for name in granted):
+        os.environ["CUDA_VISIBLE_DEVICES"] = granted[index]  # a process can use only one slice
+        return choose_device("cuda")
+    return choose_device("cuda", index, needed=job.gpus)
+
+
+def share_weights(network: Network, store: dist.Store, rank: int, ranks: int) -> None:
+    """Give every rank the weights of rank 0. This is the job's only collective.
+
+    It runs between the hosts' memories, since NCCL would bring its own ways to hang for one broadcast.
+    """
+    dist.init_process_group("gloo", store=store, rank=rank, world_size=ranks, timeout=_START_TIMEOUT)
     # DDP broadcasts frozen parameters too, but wants one that is not, and sets memory aside for its gradient.
     smallest = min(network.parameters(), key=torch.numel).requires_grad_()
-    DistributedDataParallel(module, device_ids=[device] if device.type == "cuda" else None)
+    DistributedDataParallel(cast(nn.Module, network))
     smallest.requires_grad_(False)
-    module.cpu()  # the device needs room only for the copy that runs
     # A rank that hung up now could fail another that is still receiving.
     store.set(f"shared {rank}", "")
-    store.wait([f"shared {other}" for other in range(job.ranks)])
+    store.wait([f"shared {other}" for other in range(ranks)])
     dist.destroy_process_group()
 
 

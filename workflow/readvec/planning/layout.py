@@ -28,7 +28,6 @@ class Layout:
 
         self.model = root / "model/info.json"
         self.pinned_revisions = root / "model/revisions.json"
-        self.compiled_kernels = root / "model/compiled"
 
         self.centroids = root / "cohort/centroids.parquet"
         self.sample_embeddings = root / "cohort/sample_embeddings.parquet"
