@@ -17,7 +17,8 @@ import transformers
 from torch import Tensor, nn
 
 from readvec.common.files import read_json
-from readvec.inference.arithmetic import DTYPES, native_precisions
+from readvec.inference.arithmetic import DTYPES
+from readvec.inference.devices import native_precisions
 from readvec.models.checkpoint import Checkpoint
 
 

@@ -1,6 +1,7 @@
 """Checkpoints with random weights, in the layout and sizes of published ones."""
 
 import json
+import shutil
 from collections.abc import Iterator
 from dataclasses import dataclass
 from itertools import product
@@ -9,95 +10,114 @@ from pathlib import Path
 import torch
 from safetensors.torch import save_file
 
+from benchmarks import CHECKOUT
+
+Tensors = Iterator[tuple[str, torch.Tensor]]
+
 
 @dataclass(frozen=True)
 class Shape:
+    family: str
     width: int
     layers: int
     heads: int
-    k: int | None = 6  # None: a protein model
 
 
 SHAPES = {
-    "nt-v2-tiny": Shape(64, 2, 2),
-    "nt-v2-50m": Shape(512, 12, 16),
-    "nt-v2-500m": Shape(1024, 29, 16),
-    "esm2-tiny": Shape(48, 2, 2, k=None),
-    "esm2-35m": Shape(480, 12, 20, k=None),
+    "nt-v2-tiny": Shape("nt-v2", 64, 2, 2),
+    "nt-v2-50m": Shape("nt-v2", 512, 12, 16),
+    "nt-v2-500m": Shape("nt-v2", 1024, 29, 16),
+    "esm2-tiny": Shape("esm2", 48, 2, 2),
+    "esm2-35m": Shape("esm2", 480, 12, 20),
+}
+_DNA = [
+    "<unk>",
+    "<pad>",
+    "<mask>",
+    "<cls>",
+    "<eos>",
+    "<bos>",
+    *map("".join, product("ATCG", repeat=6)),
+    *"ATCGN",
+]
+_PROTEIN = ["<cls>", "<pad>", "<eos>", "<unk>", *"LAGVSERTIDPKQNFYMHWCXBUZO.-", "<null_1>", "<mask>"]
+_ESM = {
+    "position_embedding_type": "rotary",
+    "emb_layer_norm_before": False,
+    "pad_token_id": 1,
+    "token_dropout": True,
+}
+_CONFIGS: dict[str, dict[str, object]] = {
+    "nt-v2": _ESM | {"add_bias_fnn": False, "token_dropout": False, "max_position_embeddings": 2050},
+    "nt-v1": _ESM
+    | {"model_type": "esm", "position_embedding_type": "absolute", "max_position_embeddings": 1002},
+    "esm2": _ESM | {"model_type": "esm", "layer_norm_eps": 1e-5, "max_position_embeddings": 1026},
+    "dnabert-2": {"model_type": "bert", "type_vocab_size": 2, "vocab_size": 4096},
 }
 
 
 def write_checkpoint(folder: Path, shape: Shape, seed: int = 0) -> Path:
-    family: dict[str, object]
-    if shape.k:
-        words = ["".join(bases) for bases in product("ATCG", repeat=shape.k)]
-        vocabulary = ["<unk>", "<pad>", "<mask>", "<cls>", "<eos>", "<bos>", *words, *"ATCGN"]
-        family = {
-            "add_bias_fnn": False,
-            "token_dropout": False,
-            "layer_norm_eps": 1e-12,
-            "max_position_embeddings": 2050,
-        }
-    else:
-        vocabulary = [
-            "<cls>",
-            "<pad>",
-            "<eos>",
-            "<unk>",
-            *"LAGVSERTIDPKQNFYMHWCXBUZO.-",
-            "<null_1>",
-            "<mask>",
-        ]
-        family = {
-            "model_type": "esm",
-            "token_dropout": True,
-            "layer_norm_eps": 1e-5,
-            "max_position_embeddings": 1026,
-        }
-    config = family | {
+    folder.mkdir(parents=True, exist_ok=True)
+    config = {
         "hidden_size": shape.width,
         "intermediate_size": 4 * shape.width,
         "num_hidden_layers": shape.layers,
         "num_attention_heads": shape.heads,
-        "position_embedding_type": "rotary",
-        "emb_layer_norm_before": False,
-        "vocab_size": len(vocabulary),
-        "pad_token_id": 1,
-        "mask_token_id": vocabulary.index("<mask>"),
+        "layer_norm_eps": 1e-12,
+        **_CONFIGS[shape.family],
     }
-    folder.mkdir(parents=True, exist_ok=True)
+    rng = torch.Generator().manual_seed(seed)
+    if shape.family == "dnabert-2":
+        shutil.copy(CHECKOUT / "tests/data/golden/dnabert-2/model/tokenizer.json", folder)
+        tensors = {f"bert.{name}": tensor for name, tensor in _mosaic_tensors(shape, rng)}
+    else:
+        vocabulary = _PROTEIN if shape.family == "esm2" else _DNA
+        config |= {"vocab_size": len(vocabulary), "mask_token_id": vocabulary.index("<mask>")}
+        (folder / "vocab.txt").write_text("\n".join(vocabulary))
+        tokenizer = {
+            "tokenizer_class": "EsmTokenizer",
+            "eos_token": "<eos>" if shape.family == "esm2" else None,
+        }
+        (folder / "tokenizer_config.json").write_text(json.dumps(tokenizer))
+        tensors = {f"esm.{name}": tensor for name, tensor in _esm_tensors(shape, len(vocabulary), rng)}
     (folder / "config.json").write_text(json.dumps(config))
-    (folder / "vocab.txt").write_text("\n".join(vocabulary))
-    tokenizer = {"tokenizer_class": "EsmTokenizer", "eos_token": None if shape.k else "<eos>"}
-    (folder / "tokenizer_config.json").write_text(json.dumps(tokenizer))
-    save_file(
-        dict(_tensors(shape, len(vocabulary), torch.Generator().manual_seed(seed))),
-        folder / "model.safetensors",
-    )
+    save_file(tensors, folder / "model.safetensors")
     return folder
 
 
-def _tensors(shape: Shape, words: int, rng: torch.Generator) -> Iterator[tuple[str, torch.Tensor]]:
-    width, gated = shape.width, shape.k is not None
+def _layer(rng: torch.Generator, name: str, *size: int, bias: bool = True) -> Tensors:
+    noise = torch.randn(size, generator=rng)
+    yield f"{name}.weight", noise / size[1] ** 0.5 if len(size) == 2 else 1 + noise / 10
+    if bias:
+        yield f"{name}.bias", torch.randn(size[0], generator=rng) / 10
 
-    def layer(name: str, *size: int, bias: bool = True) -> Iterator[tuple[str, torch.Tensor]]:
-        noise = torch.randn(size, generator=rng)
-        yield f"esm.encoder.{name}.weight", noise / size[1] ** 0.5 if len(size) == 2 else 1 + noise / 10
-        if bias:
-            yield f"esm.encoder.{name}.bias", torch.randn(size[0], generator=rng) / 10
 
-    yield "esm.embeddings.word_embeddings.weight", torch.randn(words, width, generator=rng)
-    size = width // shape.heads
-    for index in range(shape.layers):
-        at = f"layer.{index}"
+def _esm_tensors(shape: Shape, words: int, rng: torch.Generator) -> Tensors:
+    width, gated, size = shape.width, shape.family == "nt-v2", shape.width // shape.heads
+    yield "embeddings.word_embeddings.weight", torch.randn(words, width, generator=rng)
+    if shape.family == "nt-v1":
+        yield "embeddings.position_embeddings.weight", torch.randn(1002, width, generator=rng) / 3
+    for at in (f"encoder.layer.{index}" for index in range(shape.layers)):
         for name in ("self.query", "self.key", "self.value", "output.dense"):
-            yield from layer(f"{at}.attention.{name}", width, width)
-        yield (
-            f"esm.encoder.{at}.attention.self.rotary_embeddings.inv_freq",
-            1e4 ** -(torch.arange(0, size, 2) / size),
-        )
-        yield from layer(f"{at}.attention.LayerNorm", width)
-        yield from layer(f"{at}.LayerNorm", width)
-        yield from layer(f"{at}.intermediate.dense", (8 if gated else 4) * width, width, bias=not gated)
-        yield from layer(f"{at}.output.dense", width, 4 * width, bias=not gated)
-    yield from layer("emb_layer_norm_after", width)
+            yield from _layer(rng, f"{at}.attention.{name}", width, width)
+        if shape.family != "nt-v1":
+            yield f"{at}.attention.self.rotary_embeddings.inv_freq", 1e4 ** -(torch.arange(0, size, 2) / size)
+        yield from _layer(rng, f"{at}.attention.LayerNorm", width)
+        yield from _layer(rng, f"{at}.LayerNorm", width)
+        yield from _layer(rng, f"{at}.intermediate.dense", (8 if gated else 4) * width, width, bias=not gated)
+        yield from _layer(rng, f"{at}.output.dense", width, 4 * width, bias=not gated)
+    yield from _layer(rng, "encoder.emb_layer_norm_after", width)
+
+
+def _mosaic_tensors(shape: Shape, rng: torch.Generator) -> Tensors:
+    width = shape.width
+    yield "embeddings.word_embeddings.weight", torch.randn(4096, width, generator=rng)
+    yield "embeddings.token_type_embeddings.weight", torch.randn(2, width, generator=rng) / 10
+    yield from _layer(rng, "embeddings.LayerNorm", width)
+    for at in (f"encoder.layer.{index}" for index in range(shape.layers)):
+        yield from _layer(rng, f"{at}.attention.self.Wqkv", 3 * width, width)
+        yield from _layer(rng, f"{at}.attention.output.dense", width, width)
+        yield from _layer(rng, f"{at}.attention.output.LayerNorm", width)
+        yield from _layer(rng, f"{at}.mlp.gated_layers", 8 * width, width, bias=False)
+        yield from _layer(rng, f"{at}.mlp.wo", width, 4 * width)
+        yield from _layer(rng, f"{at}.mlp.layernorm", width)

@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
 from pathlib import Path
@@ -21,7 +21,7 @@ from readvec.models.info import ModelInfo
 from readvec.models.tokenizers.base import Vocabulary
 from readvec.models.tokenizers.protein import ProteinTokenizer
 from readvec.reads.bases import normalise, offsets_of, spans
-from readvec.reads.chunks import write_chunk
+from readvec.reads.chunks import ROW_SCHEMAS, write_chunk
 from readvec.reads.manifest import Manifest
 from readvec.tables.format import embedding_column, write_table
 
@@ -41,9 +41,10 @@ class Result:
 
 
 def write_chunks(reads: list[str], folder: Path, chunk_bases: int) -> None:
-    lengths = np.array([len(read) for read in reads], np.int32)
+    lengths, indexes = np.array([len(read) for read in reads], np.int32), pa.array(range(len(reads)))
     rows = pa.table(
-        {"read_index": np.arange(len(reads)), "mate": np.ones(len(reads), np.int8), "length": lengths}
+        [indexes, indexes.cast(pa.string()), np.ones(len(reads), np.int8), lengths],
+        schema=ROW_SCHEMAS["read"],
     )
     rows = rows.append_column("sequence", normalise(reads))
     chunks = [rows[start:stop] for start, stop in spans(offsets_of(lengths), chunk_bases)]
@@ -60,19 +61,22 @@ class Readvec:
 
     def __init__(self, model: ModelInfo, settings: Settings, device: torch.device, sample_reads: int) -> None:
         self.embedder = NetworkEmbedder(model, settings, device)
-        self.embedder.expect(sample_reads, 150 * sample_reads)
+        self._sample_bases = 150 * sample_reads
 
-    def run(self, reads: list[str], folder: Path) -> Result:
-        embedder = self.embedder
+    def run(self, reads: list[str], folder: Path, around: AbstractContextManager | None = None) -> Result:
+        embedder, start = self.embedder, time.perf_counter()
+        embedder.expect(self._sample_bases * len(reads) // sum(map(len, reads)), self._sample_bases, reads)
+        start_up = time.perf_counter() - start
         write_chunks(reads, folder, embedder.settings.chunk_bases)
         job = Job(folder, folder, embedder.info, embedder.settings, gpus=0, threads=1)
         indexes = range(len(job.manifest.chunk_rows))
         embedder.embed(reads[: max(1, len(reads) // 10)])
-        with _measured(reads, embedder.device) as result:
+        with around or nullcontext(), _measured(reads, embedder.device) as result:
             embed_chunks(job, embedder, indexes, 0, lambda rows: None)
         parts = [part for index in indexes if (part := read_part(job.parts, index))]
         return replace(
             result,
+            start_up=start_up,
             waiting_seconds=sum(part.work.waiting_seconds for part in parts),
             how=f"{embedder.method.precision}, {embedder.method.kernels}",
             first_vectors=parts[0].vectors[:KEPT_FOR_DRIFT].copy(),
@@ -83,10 +87,8 @@ class Baseline:
     """Is handed its reads already translated and cut into windows, which favours it."""
 
     def __init__(self, name: str, model: ModelInfo, device: torch.device) -> None:
-        from benchmarks.baselines import (
-            Plain,
-            Tuned,
-        )  # transformers must not count towards readvec's start-up
+        # Here, since transformers must not count towards readvec's start-up.
+        from benchmarks.baselines import Plain, Tuned
 
         self.model, self.device, folder = model, device, Path(str(model.folder))
         self._tuned_for: list[str] = []

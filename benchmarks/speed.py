@@ -2,12 +2,11 @@
 
 import argparse
 import multiprocessing
-import sys
 import tempfile
 import time
 from collections import defaultdict
 from collections.abc import Iterator
-from concurrent.futures import ProcessPoolExecutor
+from concurrent.futures import ProcessPoolExecutor, wait
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
 from functools import cache
@@ -18,22 +17,25 @@ import numpy as np
 import pyarrow.parquet as pq
 import torch
 
+from benchmarks import markdown
 from benchmarks.checkpoints import SHAPES, write_checkpoint
 from benchmarks.contenders import Baseline, Readvec, Result
+from benchmarks.markdown import Row
 from benchmarks.workloads import LENGTHS, make_reads
+from readvec.common.errors import first_line
 from readvec.common.settings import Settings, with_defaults
 from readvec.common.threads import switch_threads_promptly
-from readvec.inference.arithmetic import DTYPES, native_precisions
-from readvec.inference.network_embedder import choose_device
+from readvec.inference.accuracy import error_of
+from readvec.inference.arithmetic import DTYPES, KINDS
+from readvec.inference.devices import choose_device, name_of, native_precisions
 from readvec.inference.plan import make_plan
-from readvec.inference.probe import drift
 from readvec.models.families import load_checkpoint
 from readvec.models.fetch import fetch_model
 from readvec.models.info import ModelInfo
+from readvec.models.tokenizers.base import Tokenizer
 from readvec.reads.bases import normalise
 
 PRESETS = {
-    # Sized to end within 8 minutes on one GPU.
     "quick": {"nt-v2-50m": ["150-base", "windows"], "nt-v2-500m": ["150-base", "windows"]},
     "full": {name: list(LENGTHS) for name in ("nt-v2-50m", "nt-v2-500m", "esm2-35m")},
 }
@@ -42,10 +44,29 @@ _EXPECTED_SHARE = {
     "cuda": {"plain": 0.01, "readvec": 0.5},
     "cpu": {"plain": 0.8, "tuned": 0.8, "readvec": 0.8},
 }
-_COLUMNS = (
-    "model, workload, contender, how, reads, reads/s, readvec's lead, of ceiling, waiting, "
-    "start-up s, peak GB, drift"
-)
+_ESSENTIAL = ("plain", "tuned", "readvec")
+_COLUMNS = [
+    "model",
+    "workload",
+    "contender",
+    "how",
+    "reads",
+    "reads/s",
+    "readvec's lead",
+    "of ceiling",
+    "waiting",
+    "start-up s",
+    "peak GB",
+    "drift",
+    "bias",
+]
+
+
+@dataclass(frozen=True)
+class Race:
+    rounds: int = 3
+    seconds: float = 3  # about how long each measurement lasts
+    sample_reads: int = 40_000_000  # the size of job that readvec prepares for
 
 
 @dataclass(frozen=True)
@@ -60,55 +81,49 @@ class Trial:
 def main() -> None:
     options = _options()
     device = choose_device(options.device)
-    precision = native_precisions(device)[0] if options.precision == "auto" else options.precision
-    hardware = (
-        torch.cuda.get_device_name() if device.type == "cuda" else f"{torch.get_num_threads()} CPU threads"
-    )
-    print(f"{hardware}, torch {torch.__version__}; the ceiling is in {precision}\n")
-    print(f"| {_COLUMNS.replace(',', ' |')} |\n{'|---' * (_COLUMNS.count(',') + 1)}|", flush=True)
-    cases = PRESETS[options.preset]
+    hardware = name_of(device) if device.type == "cuda" else f"{torch.get_num_threads()} CPU threads"
+    print(f"{hardware}, torch {torch.__version__}\n\n{markdown.header(_COLUMNS)}", flush=True)
+    cases, race = PRESETS[options.preset], Race(options.rounds, options.seconds, options.sample_reads)
     for name in options.models or cases:
         with tempfile.TemporaryDirectory() as scratch:
             folder = write_checkpoint(Path(scratch), SHAPES[name]) if name in SHAPES else name
-            settings = with_defaults(model=str(folder), device=device.type, precision=options.precision)
-            workloads = options.workloads or cases.get(name, ["150-base"])
-            for workload, results, ceiling in compare(settings, workloads, DTYPES[precision], options):
-                _print_rows(name, workload, results, ceiling)
+            settings = with_defaults(
+                model=str(folder), device=device.type, precision=options.precision, kernels=options.kernels
+            )
+            for row in compare(name, settings, options.workloads or cases.get(name, ["150-base"]), race):
+                print(markdown.line(row, _COLUMNS), flush=True)
 
 
-def compare(
-    settings: Settings, workloads: list[str], dtype: torch.dtype, options: argparse.Namespace
-) -> Iterator[tuple[str, dict[str, Result], float]]:
+def compare(name: str, settings: Settings, workloads: list[str], race: Race) -> Iterator[Row]:
     """The contenders and the ceiling take turns, and each one's best round counts: machines vary."""
     device, model = choose_device(settings.device), fetch_model(settings)
-    names = ["plain", "tuned", *["tuned+compile"] * (device.type == "cuda"), "readvec"]
-    flops = options.seconds * measure_ceiling(device, dtype)
+    precision = settings.precision if settings.precision in DTYPES else native_precisions(device)[0]
+    contenders = ["plain", "tuned", *["tuned+compile"] * (device.type == "cuda"), "readvec"]
+    flops = race.seconds * measure_ceiling(device, DTYPES[precision])
     trials = [
-        Trial(
-            name, model, settings, flops * _EXPECTED_SHARE[device.type].get(name, 0.15), options.sample_reads
-        )
-        for name in names
+        Trial(one, model, settings, flops * _EXPECTED_SHARE[device.type].get(one, 0.15), race.sample_reads)
+        for one in contenders
     ]
     with ExitStack() as stack:
         # A process each, so that none inherits another's memory, caches or imports.
         spawn = multiprocessing.get_context("spawn")
         processes = {trial: stack.enter_context(ProcessPoolExecutor(1, spawn)) for trial in trials}
+        if device.type == "cuda":  # its host has the cores to load them side by side
+            wait([process.submit(start_up, trial) for trial, process in processes.items()])
         for workload in workloads:
             rounds, ceiling = defaultdict(list), 0.0
-            for _ in range(options.rounds):
-                ceiling = max(ceiling, measure_ceiling(device, dtype))
+            case = {"model": name, "workload": Path(workload).stem}
+            for _ in range(race.rounds):
+                ceiling = max(ceiling, measure_ceiling(device, DTYPES[precision]))
                 for trial, process in list(processes.items()):
                     outcome = process.submit(run_trial, trial, workload)
-                    if trial.contender == "tuned+compile" and outcome.exception():  # the others still count
-                        print(f"{trial.contender} failed: {outcome.exception()!r}", file=sys.stderr)
+                    if trial.contender not in _ESSENTIAL and (error := outcome.exception()):
+                        yield case | {"contender": trial.contender, "how": f"failed: {first_line(error)}"}
                         del processes[trial]
                     else:
                         rounds[trial.contender].append(outcome.result())
-            yield (
-                workload,
-                {name: min(own, key=attrgetter("seconds")) for name, own in rounds.items()},
-                ceiling,
-            )
+            yield from (case | row for row in _rows(rounds, ceiling))
+            yield case | {"contender": "ceiling", "how": f"{precision}, {ceiling / 1e9:,.0f} GFLOP/s"}
 
 
 def measure_ceiling(device: torch.device, dtype: torch.dtype) -> float:
@@ -128,12 +143,16 @@ def measure_ceiling(device: torch.device, dtype: torch.dtype) -> float:
 
 
 def run_trial(trial: Trial, workload: str) -> Result:
-    contender, start_up = _started(trial)
+    contender, loading = _started(trial)
     reads = _reads(trial, workload)
     with tempfile.TemporaryDirectory() as scratch:
         result = contender.run(reads, Path(scratch, "run"))
     torch.cuda.empty_cache()  # for the next contender
-    return replace(result, start_up=start_up, flops=_flops(trial.model, reads))
+    return replace(result, start_up=loading + result.start_up, flops=_flops(trial.model, reads))
+
+
+def start_up(trial: Trial) -> None:
+    _started(trial)
 
 
 @cache
@@ -159,35 +178,34 @@ def _reads(trial: Trial, workload: str) -> list[str]:
 def _flops(model: ModelInfo, reads: list[str]) -> float:
     """From the true length of every window, on an even pick of the reads."""
     picked = reads[:: len(reads) // 20_000 + 1]
-    plan = make_plan(
-        normalise(picked), load_checkpoint(Path(str(model.folder))).tokenizer, model.context, False
-    )
+    plan = make_plan(normalise(picked), _tokenizer(Path(str(model.folder))), model.context, False)
     tokens = np.diff(plan.offsets)[plan.places]
     by_window = model.layers * tokens * (2.0 * model.layer_weights + 4 * tokens * model.width)
     return np.add.reduceat(by_window, plan.window_offsets[:-1])[plan.rows].sum() * len(reads) / len(picked)
 
 
-def _print_rows(name: str, workload: str, results: dict[str, Result], ceiling: float) -> None:
-    ours, reference = results["readvec"], results["plain"].first_vectors
-    for contender, result in results.items():
+@cache
+def _tokenizer(folder: Path) -> Tokenizer:
+    return load_checkpoint(folder).tokenizer
+
+
+def _rows(rounds: dict[str, list[Result]], ceiling: float) -> Iterator[Row]:
+    best = {name: min(own, key=attrgetter("seconds")) for name, own in rounds.items()}
+    ours, reference = best["readvec"], best["plain"].first_vectors
+    for contender, result in best.items():
         shared = min(len(reference), len(result.first_vectors))
-        cells = [
-            *(
-                name,
-                workload,
-                contender,
-                result.how,
-                f"{result.reads:,}",
-                f"{result.reads / result.seconds:,.1f}",
-            ),
-            f"{ours.flops / ours.seconds / (result.flops / result.seconds):.2f}",
-            f"{result.flops / result.seconds / ceiling:.0%}",
-            "" if result.waiting_seconds is None else f"{result.waiting_seconds / result.seconds:.1%}",
-            *(f"{result.start_up:.1f}", f"{result.peak_bytes / 1e9:.1f}"),
-            f"{drift(result.first_vectors[:shared], reference[:shared]):.2g}",
-        ]
-        print(f"| {' | '.join(cells)} |", flush=True)
-    print(f"| {name} | {workload} | ceiling | {ceiling / 1e9:,.0f} GFLOP/s {'| ' * 8}|", flush=True)
+        yield {
+            "contender": contender,
+            "how": result.how,
+            "reads": result.reads,
+            "reads/s": result.reads / result.seconds,
+            "readvec's lead": ours.flops / ours.seconds / (result.flops / result.seconds),
+            "of ceiling": result.flops / result.seconds / ceiling,
+            "waiting": result.waiting_seconds and result.waiting_seconds / result.seconds,
+            "start-up s": rounds[contender][0].start_up,
+            "peak GB": result.peak_bytes / 1e9,
+            **error_of(result.first_vectors[:shared], reference[:shared])._asdict(),
+        }
 
 
 def _options() -> argparse.Namespace:
@@ -204,6 +222,7 @@ def _options() -> argparse.Namespace:
     parser.add_argument(
         "--precision", choices=["auto", *DTYPES], default="auto", help="readvec's and the ceiling's"
     )
+    parser.add_argument("--kernels", choices=["auto", *KINDS], default="auto")
     parser.add_argument("--seconds", type=float, default=3, help="about how long each measurement lasts")
     parser.add_argument(
         "--sample-reads", type=int, default=40_000_000, help="the job size that readvec prepares for"

@@ -34,6 +34,10 @@ max_tokens: null
 # The arithmetic: `fp32`, `bf16`, `fp16`, or `auto` for the fastest that passes the job's own check.
 precision: auto
 
+# The kernels: `auto` for the fastest that pass the job's own check, or one kind that docs/performance.md
+# lists.
+kernels: auto
+
 # What the vectors are rounded to, `float16` or `float32`. The first halves a table's size.
 output_dtype: float16
 

@@ -1,39 +1,102 @@
 """The CUDA path: all that a CPU can check of it, and then the real thing."""
 
 import importlib.util
+import json
 import sys
+from types import SimpleNamespace
 
 import numpy as np
-import pyarrow as pa
 import pytest
 import torch
 from benchmarks.checkpoints import SHAPES, write_checkpoint
+from benchmarks.gpu_check import __main__ as gpu_check
+from benchmarks.gpu_check.profile import span_and_gaps
+from torch._subclasses import FakeTensorMode
 
-from helpers import GOLDEN, NT_V2, READVEC, REPO, call, golden, some_reads, unavailable, write_fastq
-from readvec import load_model, open_table
-from readvec.inference import arithmetic
-from readvec.inference.arithmetic import Arithmetic
-from readvec.inference.probe import DRIFT_LIMITS, drift
+from helpers import GOLDEN, NT_V2, REPO, call, golden, some_reads, unavailable
+from readvec import ReadvecError, load_model
+from readvec.common.settings import with_defaults
+from readvec.inference import arithmetic, devices, tuning
+from readvec.inference.accuracy import drift, limits_of
+from readvec.inference.arithmetic import KINDS, Arithmetic
+from readvec.inference.forward import Forward
 from readvec.models.batch import Batch
 from readvec.models.kernels.attention import flash_attention, per_length_attention
 from readvec.reads.bases import random_sequences
 
 CUDA = torch.device("cuda", 0)
+FAMILIES = ["nt-v2", "nt-v1", "dnabert-2"]
+
+
+def card(monkeypatch, capability):
+    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda device: (capability, 0))
+    monkeypatch.setattr(torch.cuda, "get_device_name", lambda device: "the card")
+
+
+def offered(compiling=True, long_windows=False, **chosen):
+    network = load_model(NT_V2, device="cpu").network
+    found = arithmetic.candidates(network, CUDA, with_defaults(**chosen), compiling, long_windows)
+    return ", ".join(f"{way.precision} {way.kernels}" for way in found)
+
+
+def needs_triton():
+    if not importlib.util.find_spec("triton"):
+        unavailable("triton", "Triton is not installed")
 
 
 @pytest.mark.parametrize(
-    ("capability", "first_choices"),
+    ("capability", "job", "expected"),
     [
-        (9, ["bf16 compiled", "bf16 fused", "bf16 plain", "fp16 compiled"]),
-        (7, ["fp16 compiled", "fp16 plain", "fp32 compiled"]),
-        (6, ["fp32 compiled"]),
+        (9, {}, "fp16 triton, fp16 compiled, bf16 triton, bf16 compiled, fp16 fused, bf16 fused, fp16 plain"),
+        (9, {"long_windows": True}, "fp16 triton-cudnn, fp16 cudnn, fp16 triton, fp16 compiled, bf16"),
+        (8, {"compiling": False}, "fp16 fused, bf16 fused, fp16 plain, bf16 plain, fp32 plain"),
+        (8, {"compiling": False, "kernels": "triton"}, "fp16 triton, bf16 triton"),
+        (7, {}, "fp16 compiled, fp16 plain, fp32 compiled, fp32 plain"),
+        (6, {}, "fp32 compiled, fp32 plain"),
     ],
 )
-def test_each_card_is_offered_what_it_has(monkeypatch, capability, first_choices):
-    monkeypatch.setattr(torch.cuda, "get_device_capability", lambda device: (capability, 0))
-    found = arithmetic.candidates(load_model(NT_V2, device="cpu").network, CUDA, "auto", compiling=True)
-    assert [f"{rung.precision} {rung.kernels}" for rung in found][: len(first_choices)] == first_choices
-    assert found[-1] == arithmetic.REFERENCE
+def test_each_card_is_offered_what_it_has_in_the_order_of_speed(monkeypatch, capability, job, expected):
+    card(monkeypatch, capability)
+    assert offered(**job).startswith(expected)
+
+
+def test_kernels_that_a_card_lacks_are_refused(monkeypatch):
+    card(monkeypatch, 7)
+    with pytest.raises(ReadvecError, match="'kernels' is triton, but .* the card has compiled, plain"):
+        offered(kernels="triton")
+
+
+def test_the_fastest_kernels_come_first_and_are_timed_once(monkeypatch, tmp_path):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    clock, tried = [0.0], []
+    monkeypatch.setattr(tuning, "time", SimpleNamespace(perf_counter=lambda: clock[0]))
+    ways = [Arithmetic(name, kind) for name in ("fp16", "bf16") for kind in KINDS[1:]] + [
+        arithmetic.REFERENCE
+    ]
+
+    def trial(way):
+        tried.append(way.kernels)
+        seconds = {"triton": 3, "compiled": 2, "fused": 4}[way.kernels]  # and cudnn fails
+        return lambda: clock.__setitem__(0, clock[0] + seconds)
+
+    for _ in range(2):
+        order = [f"{way.precision} {way.kernels}" for way in tuning.fastest_first(ways, trial, ["H100"])]
+        assert order[:5] == ["fp16 compiled", "bf16 compiled", "fp16 triton", "bf16 triton", "fp16 fused"]
+        assert (order[-1], tried) == ("fp32 plain", ["cudnn", "triton", "compiled", "fused"])
+    tuning.fastest_first(ways, trial, ["A100"])
+    assert len(tried) == 8
+
+
+def test_a_large_job_runs_the_kind_that_it_timed_fastest(monkeypatch, tmp_path):
+    monkeypatch.setenv("XDG_CACHE_HOME", str(tmp_path))
+    monkeypatch.setattr(arithmetic, "_has_fused_kernels", lambda *_: True)
+    seconds = tuning._seconds
+    monkeypatch.setattr(tuning, "_seconds", lambda way, trial: seconds(way, trial) + 999 * way.is_compiled)
+    model = load_model(NT_V2, device="cpu", precision="fp32")
+    model.computes_in_background = True
+    with torch.compiler.set_stance("force_eager"):
+        model.expect(10**10, 10**12)
+    assert (model.method.kernels, model.method.stepped_down) == ("fused", ())
 
 
 def test_the_batch_follows_the_memory(monkeypatch):
@@ -44,98 +107,161 @@ def test_the_batch_follows_the_memory(monkeypatch):
     assert sizes == [1024, 16384, 131072]
 
 
-@pytest.mark.parametrize("size", [32, 75])
-def test_the_flash_call_fits_the_operator(size):
+@pytest.mark.parametrize(
+    ("failing", "error", "message"),
+    [
+        ((torch.cuda, "init"), "The NVIDIA driver on your system is too old\nmore", "is too old\nInstall"),
+        (
+            (torch, "ones"),
+            "CUDA error: no kernel image is available for execution",
+            "no kernel image.*\n.*V100",
+        ),
+    ],
+)
+def test_gpus_that_torch_cannot_use(monkeypatch, failing, error, message):
+    def fail(*_, **__):
+        raise RuntimeError(error)
+
+    for name, result in {"init": None, "device_count": 1, "set_device": None}.items():
+        monkeypatch.setattr(torch.cuda, name, lambda *_, result=result: result)
+    monkeypatch.setattr(*failing, fail)
+    with pytest.raises(ReadvecError, match=f"cannot use them: .*{message}.*device=cpu"):
+        devices.choose_device("cuda")
+
+
+def test_the_flash_call_fits_the_operator():
     """torch checks the arguments against the operator's schema; a plain loop stands in for the kernel."""
 
-    def kernel(q, k, v, offsets, _, longest, __, dropout, causal, debug, scale):
-        assert (q.shape[-1] % 8, offsets.dtype, longest, dropout, causal) == (0, torch.int32, 9, 0, False)
+    def kernel(q, k, v, offsets, _, longest, __, dropout, causal, debug):
+        assert (offsets.dtype, longest, dropout, causal) == (torch.int32, 9, 0, False)
         windows = zip(*(x.split(offsets.diff().tolist()) for x in (q, k, v)), strict=True)
         outputs = [
-            torch.einsum("hij,jhd->ihd", (torch.einsum("ihd,jhd->hij", a, b) * scale).softmax(-1), c)
+            torch.einsum("hij,jhd->ihd", (torch.einsum("ihd,jhd->hij", a, b) / 32**0.5).softmax(-1), c)
             for a, b, c in windows
         ]
         return torch.cat(outputs), *[torch.empty(0)] * 4
 
     batch = Batch(None, None, torch.tensor([0, 9, 18, 22], dtype=torch.int32), [(2, 9), (1, 4)])
-    qkv = torch.randn(22, 6, size).chunk(3, dim=1)
+    qkv = torch.randn(22, 6, 32).chunk(3, dim=1)
     with torch.library._scoped_library("aten", "IMPL") as library:
         library.impl("_flash_attention_forward", kernel, "CPU")
         ours = flash_attention(batch, None, torch.float32)(*qkv)
     torch.testing.assert_close(ours, per_length_attention(batch, None, torch.float32)(*qkv))
 
 
-@pytest.mark.parametrize("check", ["interpret", "compile"])
-def test_the_triton_kernel_without_a_gpu(check, tmp_path):
-    if not importlib.util.find_spec("triton"):
-        unavailable("triton", "Triton is not installed")
+class Launches:
+    """Stands in for a Triton kernel, and checks the tensors that it is given."""
+
+    def __init__(self):
+        self.count = 0
+
+    def __getitem__(self, grid):
+        def launch(*arguments, **constants):
+            tensors = [argument for argument in arguments if isinstance(argument, torch.Tensor)]
+            assert all(tensor.device == CUDA and tensor.is_contiguous() for tensor in tensors)
+            assert tensors[0].dtype == tensors[1].dtype != torch.float32
+            assert constants.get("SIZE", 8) % 8 == 0
+            self.count += 1
+
+        return launch
+
+
+@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("kind", KINDS)
+def test_every_kind_on_fake_cuda_tensors(monkeypatch, family, kind):
+    """They have a device, a type and a shape, but no values: a step that waited for one would raise."""
+    needs_triton()
+    card(monkeypatch, 9)
+    attention, product = Launches(), Launches()
+    monkeypatch.setattr("readvec.models.kernels.tiled_attention.attention_kernel", attention)
+    monkeypatch.setattr("readvec.models.kernels.gated_product.tuned_kernel", lambda: product)
+    monkeypatch.setattr(torch.Tensor, "pin_memory", lambda self: self)
+    model = load_model(GOLDEN / family / "model", device="cpu", strand="both")
+    reads = [
+        *random_sequences([model.info.window_bases] * 2 + [model.info.window_bases + 50]),
+        *some_reads(99),
+    ]
+    plan, way = model.plan_for(reads), Arithmetic("fp16" if kind != "fused" else "bf16", kind)
+    with FakeTensorMode(allow_non_fake_inputs=True), torch.compiler.set_stance("force_eager"):
+        network = arithmetic.build(model.network, way, CUDA)
+        vectors = Forward(network, CUDA, "max" if kind == "plain" else "mean", 4096)(plan)
+    assert (vectors.shape, vectors.dtype, vectors.device) == ((len(reads), model.width), torch.float32, CUDA)
+    assert (attention.count > 0, product.count > 0) == (way.is_compiled, "triton" in kind)
+
+
+@pytest.mark.parametrize(("check", "count"), [("interpret", 18), ("compile", 10)])
+def test_the_triton_kernels_without_a_gpu(check, count, tmp_path):
+    needs_triton()
     env = {"TRITON_INTERPRET": str(int(check == "interpret")), "TRITON_CACHE_DIR": str(tmp_path)}
-    assert call(sys.executable, REPO / "tests/triton_checks.py", check, env=env).count("ok") == 6
+    assert f"{count} checks passed" in call(sys.executable, REPO / "tests/triton_checks.py", check, env=env)
+
+
+def test_the_gpu_check_on_a_bare_machine(tmp_path):
+    """With nothing of ours installed, and none of the packages that such a machine lacks."""
+    lacking = ["snakemake", "Bio", "dnaio", "xopen", "jsonschema", "openpyxl", "plotly", "duckdb"]
+    (tmp_path / "sitecustomize.py").write_text(
+        f"import sys\nsys.modules.update(dict.fromkeys({lacking}))\n"
+        "sys.path[:] = [entry for entry in sys.path if not entry.endswith('/workflow')]\n"
+    )
+    command = [sys.executable, "-m", "benchmarks.gpu_check", "--out", tmp_path / "out", "--device", "cpu"]
+    # Compiling has tests of its own.
+    call(*command, "--patience", 9, cwd=REPO, env={"PYTHONPATH": str(tmp_path), "TORCH_COMPILE_DISABLE": "1"})
+    results = json.loads((tmp_path / "out/results.json").read_text())
+    assert {name: part["status"] for name, part in results.items()} == dict.fromkeys(
+        gpu_check.PARTS, "passed"
+    )
+    assert {row["family"] for row in results["accuracy"]["rows"]} == {*FAMILIES, "esm2"}
+    assert [row["contender"] for row in results["speed"]["rows"]] == [
+        "plain",
+        "tuned",
+        "readvec",
+        "ceiling",
+    ] * 2
+    summary = (tmp_path / "out/summary.md").read_text()
+    assert "| resumed with those parts |  | yes |" in summary
+    assert "| aten::linear |" in summary
+
+
+def test_a_part_of_the_check_that_fails_or_hangs_stops_no_other(tmp_path, monkeypatch):
+    parts = {"speed": ("Too slow", 0), "missing": ("Broken", 600), "machine": ("Fine", 600)}
+    monkeypatch.setattr(gpu_check, "PARTS", parts)
+    monkeypatch.setattr(sys, "argv", ["gpu_check", "--out", str(tmp_path), "--device", "cpu"])
+    with pytest.raises(SystemExit, match="True"):
+        gpu_check.main()
+    results = json.loads((tmp_path / "results.json").read_text())
+    assert [part["status"] for part in results.values()] == ["out of time", "failed", "passed"]
+
+
+def test_waiting_is_the_time_that_no_kernel_covers():
+    assert span_and_gaps([(12, 20), (0, 5), (1, 3), (4, 9)]) == (20, 3)
 
 
 @pytest.mark.gpu
-@pytest.mark.parametrize("family", ["nt-v2", "nt-v1", "dnabert-2"])
-@pytest.mark.parametrize("rung", ["fp32 plain", "fp16 plain", "fp16 fused", "fp16 compiled", "bf16 compiled"])
-def test_golden_vectors_on_a_gpu(monkeypatch, family, rung):
-    torch._dynamo.reset()
-    if rung.split()[0] not in arithmetic.native_precisions(CUDA):
-        pytest.skip("this card lacks the type")
-    monkeypatch.setattr(arithmetic, "candidates", lambda *_: [Arithmetic(*rung.split())])
-    monkeypatch.setitem(DRIFT_LIMITS, "bf16", 0.1)
+@pytest.mark.parametrize("family", FAMILIES)
+@pytest.mark.parametrize("precision", ["fp32", "fp16", "bf16"])
+def test_golden_vectors_on_a_gpu(family, precision):
     reads, expected = golden(family)
-    model = load_model(GOLDEN / family / "model", device="cuda", output_dtype="float32")
-    for chosen in (
-        np.argsort(list(map(len, reads)))[:10],
-        np.arange(len(reads)),
-    ):  # short ones take their own kernel
-        assert (
-            drift(model.embed([reads[at] for at in chosen]), expected["mean"][chosen, -1])
-            < DRIFT_LIMITS[rung[:4]]
-        )
+    model = load_model(GOLDEN / family / "model", device="cuda")
+    torch.compiler.reset()
+    for way in arithmetic.available(model.network, CUDA, [precision]):
+        # Short reads take a kernel of their own.
+        for chosen in (np.argsort(list(map(len, reads)))[:10], np.arange(len(reads))):
+            vectors = model.forward_in(way)(model.plan_for([reads[at] for at in chosen])).cpu().numpy()
+            assert drift(vectors, expected["mean"][chosen, -1]) < limits_of(precision).drift, way
 
 
 @pytest.mark.gpu
 def test_the_fastest_path_holds_at_full_size_and_never_waits(tmp_path):
-    torch._dynamo.reset()
-    folder, reads = (
-        write_checkpoint(tmp_path, SHAPES["nt-v2-50m"]),
-        random_sequences([150] * 20_000 + [12] * 70_000),
-    )
+    torch.compiler.reset()
+    folder = write_checkpoint(tmp_path, SHAPES["nt-v2-50m"])
+    reads = random_sequences([150] * 20_000 + [12] * 70_000)
     model = load_model(folder, device="cuda")
-    model.expect(10**9, 10**11)
+    model.expect(10**9, 10**11, reads)
     torch.cuda.set_sync_debug_mode("error")
     try:
-        model._forward(model._prepare(pa.array(reads, pa.large_string())))
+        model._forward(model.plan_for(reads))
     finally:
         torch.cuda.set_sync_debug_mode("default")
-    reference = load_model(folder, device="cpu", precision="fp32", output_dtype="float32").embed(
-        reads[:20_000:200]
-    )
-    assert drift(model.embed(reads)[:20_000:200], reference) < 0.03
-    assert (model.method.kernels, model.method.stepped_down) == ("compiled", ())
-
-
-@pytest.mark.gpu
-@pytest.mark.parametrize("ranks", ["auto", "3"])
-def test_a_job_on_all_gpus(tmp_path, ranks):
-    reads = some_reads(2000)
-    options = [
-        "--model",
-        NT_V2,
-        "--precision",
-        "fp32",
-        "--device",
-        "cuda",
-        "--ranks",
-        ranks,
-        "--chunk-bases",
-        9000,
-    ]
-    call(*READVEC, "embed", write_fastq(tmp_path / "r.fq", reads), "-o", tmp_path / "t.parquet", *options)
-    assert (
-        drift(
-            open_table(tmp_path / "t.parquet").vectors(),
-            load_model(NT_V2, device="cpu", precision="fp32").embed(reads),
-        )
-        < 0.002
-    )
+    exact = load_model(folder, device="cpu", precision="fp32", output_dtype="float32")
+    assert drift(model.embed(reads)[:20_000:200], exact.embed(reads[:20_000:200])) < 0.03
+    assert (model.arithmetic.is_compiled, model.method.stepped_down) == (True, ())

@@ -11,11 +11,12 @@ from safetensors.torch import load_file, save_file
 from helpers import GOLDEN, NT_V2, call, golden, some_reads
 from readvec import ReadvecError, load_model
 from readvec.inference import arithmetic, network_embedder
+from readvec.inference.accuracy import Error, drift, error_of, pick_reads
 from readvec.inference.arithmetic import Arithmetic
+from readvec.inference.devices import native_precisions
 from readvec.inference.forward import Forward
-from readvec.inference.probe import DRIFT_LIMITS, drift
 from readvec.models.encoder import Encoder
-from readvec.reads.bases import normalise
+from readvec.reads.bases import normalise, random_sequences
 
 FAMILIES = ["nt-v2", "nt-v1", "dnabert-2"]
 READS = some_reads(40)
@@ -43,13 +44,12 @@ def test_drift_is_relative_to_the_spread():
 @pytest.mark.parametrize("family", FAMILIES)
 @pytest.mark.parametrize("rung", ["fp32 fused", "bf16 plain", "fp16 plain", "bf16 fused"])
 def test_every_arithmetic_matches_the_golden_vectors(monkeypatch, family, rung):
-    if rung == "bf16 fused" and "bf16" not in arithmetic.native_precisions(torch.device("cpu")):
+    if rung == "bf16 fused" and "bf16" not in native_precisions(torch.device("cpu")):
         pytest.skip("this CPU has no bf16")
     offer(monkeypatch, rung)
     monkeypatch.setattr(arithmetic, "_has_fused_kernels", lambda *_: True)
-    monkeypatch.setitem(
-        DRIFT_LIMITS, "bf16", 0.1
-    )  # the probe's reads lie closer together than the golden ones
+    # The probe's reads lie closer together than the golden ones, on which the limits are held below.
+    monkeypatch.setattr(network_embedder, "limits_of", lambda precision: Error(1, 1))
     reads, expected = golden(family)
     model = on_cpu(GOLDEN / family / "model")
     assert drift(model.embed(reads), expected["mean"][:, -1]) < (1e-5 if "32" in rung else 0.03)
@@ -64,7 +64,7 @@ def test_compiling_starts_once_the_input_repays_it(monkeypatch, family):
     model = on_cpu(GOLDEN / family / "model", precision="fp32")
     model.embed(reads)
     assert model.method.kernels != "compiled"
-    model.expect(10**10, 10**12)
+    model.expect(10**10, 10**12, reads)
     with torch.compiler.set_stance("fail_on_recompile"):
         assert np.abs(model.embed(reads) - expected["mean"][:, -1]).max() < 1e-4
     assert model.method.kernels == "compiled"
@@ -95,13 +95,15 @@ def test_auto_steps_down_past_drift_and_past_a_failing_kernel(monkeypatch):
     np.testing.assert_allclose(model.embed(READS), expected, atol=1e-5)
     assert model.method.precision == "fp32"
     first, second = model.method.stepped_down
-    assert first.startswith("bf16 with plain kernels: its drift is ")
+    assert first.startswith("bf16 with plain kernels: on fixed reads, its drift is ")
     assert second == "fp16 with plain kernels: RuntimeError: no kernel image"
 
 
 def test_a_chosen_precision_fails_with_the_figure(monkeypatch):
     tamper(monkeypatch, lambda states, encoder, batch: states + (encoder.dtype == torch.bfloat16))
-    with pytest.raises(ReadvecError, match=r"cannot run in bf16: its drift is \d.*limit is 0.03"):
+    with pytest.raises(
+        ReadvecError, match=r"cannot run in bf16: on fixed reads, its drift is \d.*limit is 0.03"
+    ):
         on_cpu(precision="bf16").embed(READS)
 
 
@@ -110,7 +112,7 @@ def test_an_overflow_that_the_probe_missed_is_computed_again(monkeypatch, in_bac
     expected = on_cpu(precision="fp32").embed(READS)
     offer(monkeypatch, "fp16 plain", "fp32 plain")
     model = on_cpu()
-    model.expect(1, 1)
+    model.expect(1, 1, READS)
     model.computes_in_background, model.settings = in_background, replace(model.settings, chunk_bases=500)
     tamper(monkeypatch, lambda states, encoder, batch: states / (encoder.dtype != torch.float16))
     np.testing.assert_allclose(model.embed(READS), expected, atol=1e-5)
@@ -144,7 +146,7 @@ def test_batches_shrink_when_memory_runs_out(monkeypatch):
 
 def test_repeats_are_embedded_once_and_nothing_is_padded(monkeypatch):
     model, tokens = on_cpu(), []
-    model.expect(1, 1)
+    model.expect(1, 1, READS)
     tamper(monkeypatch, lambda states, *_: tokens.append(len(states)) or states)
     vectors = model.embed(["ACGTAC", "acguac", "ACGTACGT", "ACGTAC"])
     assert tokens == [2 + 4]
@@ -160,17 +162,6 @@ def test_nothing_in_a_chunk_reads_a_value_back_from_the_device(family, pooling):
     assert forward(model._prepare(normalise(READS))).shape == (len(READS), model.width)
 
 
-def test_granted_gpus_that_torch_cannot_use(monkeypatch):
-    def no_driver():
-        raise RuntimeError("The NVIDIA driver on your system is too old\nmore")
-
-    monkeypatch.setattr(torch.cuda, "init", no_driver)
-    with pytest.raises(
-        ReadvecError, match=r"cannot use them: The NVIDIA driver on your system is too old\n.*device=cpu"
-    ):
-        network_embedder.choose_device("cuda")
-
-
 def test_embed_checks_its_argument():
     model = load_model("kmer")
     assert model.embed([]).shape == (0, 136)
@@ -178,3 +169,63 @@ def test_embed_checks_its_argument():
         model.embed(["ACGT", "ACxT"])
     with pytest.raises(TypeError):
         model.embed("ACGT")
+
+
+@pytest.mark.parametrize("count", [4, 400])
+def test_bias_is_the_shared_part_of_the_error_however_few_the_reads(count):
+    rng = np.random.default_rng(0)
+    reference, noise = rng.normal(size=(2, count, 2000))
+    spread = np.sqrt(reference.var(axis=0).sum() / 2000)
+    assert error_of(reference + 0.02 * noise, reference).bias < 0.003
+    assert error_of(reference + 0.02 * noise + 0.015, reference).bias == pytest.approx(
+        0.015 / spread, rel=0.1
+    )
+
+
+@pytest.mark.parametrize(
+    ("fault", "problem"),
+    [
+        (lambda states, batch: states + (batch.longest > 1000), "on this job's reads, its drift is"),
+        (lambda states, batch: states + 0.004, "on fixed reads, its bias is"),
+    ],
+)
+def test_the_check_finds_faults_of_long_windows_and_a_small_bias(monkeypatch, fault, problem):
+    offer(monkeypatch, "fp16 plain", "fp32 plain")
+    tamper(
+        monkeypatch, lambda states, net, batch: fault(states, batch) if net.dtype == torch.float16 else states
+    )
+    model = on_cpu()
+    model.embed(READS)
+    model.embed([*READS, *random_sequences([9000])])
+    assert model.method.precision == "fp32"
+    assert problem in model.method.stepped_down[0]
+
+
+def test_reads_that_are_nearly_alike_do_not_fail_the_check(monkeypatch):
+    offer(monkeypatch, "fp16 plain")
+    model, (read,) = on_cpu(), random_sequences([1500])
+    model.expect(10**4, 10**7, [read, read[:-1] + "N"])
+    assert model.method.drift < 0.03
+
+
+def test_the_checks_reads_hold_the_longest_window_and_keep_to_their_share():
+    reads = [*some_reads(1000), "ACGT" * 500, *some_reads(9, 1)]
+    assert pick_reads(reads, 600, 0) == ["ACGT" * 150]
+    assert 1800 < sum(map(len, pick_reads(reads, 600, 2000))) <= 2000
+    assert len(pick_reads(reads, 600, 1e9)) <= 65
+
+
+def test_float32_is_true_whatever_the_calling_program_has_set(monkeypatch):
+    model, seen = on_cpu(precision="fp32"), []
+    expected = model.embed(READS)
+    tamper(monkeypatch, lambda states, *_: seen.append(torch.backends.cuda.matmul.allow_tf32) or states)
+    monkeypatch.setattr(torch.backends.cuda.matmul, "fp32_precision", "tf32")
+    with torch.autocast("cpu"):
+        assert np.array_equal(model.embed(READS), expected)
+    assert (set(seen), torch.backends.cuda.matmul.fp32_precision) == ({False}, "tf32")
+
+
+def test_a_maximum_does_not_hide_nan(monkeypatch):
+    tamper(monkeypatch, lambda states, *_: states.index_fill(0, torch.tensor([3]), torch.nan))
+    with pytest.raises(ReadvecError, match="NaN or infinity"):
+        on_cpu(precision="fp32", pooling="max").embed(READS)

@@ -4,6 +4,7 @@ import shutil
 import socket
 from fnmatch import fnmatch
 from pathlib import Path
+from unittest.mock import MagicMock, Mock
 
 import huggingface_hub
 import numpy as np
@@ -11,11 +12,12 @@ import pytest
 import torch
 import transformers
 from Bio import SeqIO
+from huggingface_hub.errors import GatedRepoError
 
 from helpers import ESM2, GOLDEN, NT_V2, READVEC, REPO, call
 from readvec import ReadvecError, load_model
 from readvec.common.settings import with_defaults
-from readvec.inference.probe import drift
+from readvec.inference.accuracy import drift
 from readvec.models.fetch import fetch_model
 from readvec.models.published import PUBLISHED, SEQUENCE, TOLERANCE
 from readvec.reads.bases import normalise
@@ -53,6 +55,28 @@ def test_only_the_needed_files_are_downloaded(hub, tmp_path):
     for name in ("pytorch_model.bin", "tf_model.h5", "modeling_esm.py"):
         (hub["aaa"] / name).touch()
     assert sorted(os.listdir(fetch_model(with_defaults()).folder)) == sorted(os.listdir(NT_V2))  # noqa: PTH208
+
+
+def test_a_cache_without_the_models_card_works_offline(hub, monkeypatch):
+    download = huggingface_hub.snapshot_download
+
+    def offline(name, revision, allow_patterns):
+        if "README.md" in allow_patterns:
+            raise FileNotFoundError("the cached snapshot is incomplete")
+        return download(name, revision, allow_patterns)
+
+    monkeypatch.setattr(huggingface_hub, "snapshot_download", offline)
+    assert fetch_model(with_defaults()).licence == "cc-by-nc-sa-4.0"
+
+
+def test_a_gated_model_says_how_to_get_in(monkeypatch):
+    monkeypatch.setattr(
+        huggingface_hub, "snapshot_download", Mock(side_effect=GatedRepoError("403", response=MagicMock()))
+    )
+    with pytest.raises(
+        ReadvecError, match=r"Accept its terms at https://huggingface\.co/org/m, and run hf auth"
+    ):
+        fetch_model(with_defaults(model="org/m"))
 
 
 def test_a_failed_download_says_why_and_what_to_do(tmp_path):

@@ -5,7 +5,7 @@ import numpy as np
 import pytest
 import torch
 from benchmarks.baselines import Plain
-from benchmarks.checkpoints import SHAPES, write_checkpoint
+from benchmarks.checkpoints import SHAPES, Shape, write_checkpoint
 from Bio.Seq import reverse_complement
 from safetensors.torch import load_file, save_file
 
@@ -57,11 +57,14 @@ def test_bases_that_n_pushes_past_the_context_still_count():
     assert np.abs(first - second).max() > 1e-2
 
 
-@pytest.mark.parametrize("shape", ["nt-v2-tiny", "esm2-tiny"])
+# The last two have heads that readvec widens.
+@pytest.mark.parametrize(
+    "shape", [SHAPES["nt-v2-tiny"], SHAPES["esm2-tiny"], Shape("nt-v1", 150, 2, 2), Shape("nt-v2", 40, 2, 2)]
+)
 def test_the_benchmarks_baseline_is_the_same_model(tmp_path, shape):
-    folder = write_checkpoint(tmp_path, SHAPES[shape])
+    folder = write_checkpoint(tmp_path, shape)
     reads = ["GCCATGAAA" * 3, "GCCATGAAA" * 7]
-    texts = reads if shape.startswith("nt") else ["AMK" * 3, "AMK" * 7]
+    texts = reads if shape.family.startswith("nt") else ["AMK" * 3, "AMK" * 7]
     expected, _ = Plain(folder, torch.device("cpu")).embed(texts)
     np.testing.assert_allclose(load_model(folder, **EXACT).embed(reads), expected, atol=1e-5)
 

@@ -12,6 +12,7 @@ import pytest
 from helpers import NT_V2, REPO, embed_here, files_with_bases, parts_in, snapshot, some_reads, write_fastq
 from project import Project
 from readvec import ReadvecError, load_model, open_table
+from readvec.cli import sample_steps
 from readvec.common.files import atomic, write_json
 from readvec.common.settings import with_defaults
 from readvec.jobs import launch
@@ -300,3 +301,65 @@ def test_format_1_without_its_tables_gains_a_sample(tmp_path):
     before = project.counts()
     assert project.add_samples(new=A).run_here().to_embed == ["new"]
     assert before.items() < project.counts().items()
+
+
+def test_a_path_that_leads_nowhere_is_a_mistake_while_the_old_file_is_still_there(project):
+    project.write_sheet(("a", "archive/a.fq.gz"))
+    with pytest.raises(ReadvecError, match=r"archive/a\.fq\.gz does not exist"):
+        project.plan()
+    (project.folder / "a.fq.gz").unlink()
+    assert not project.plan().to_embed
+
+
+def test_a_copied_project_knows_its_archived_reads_under_a_new_name(project):
+    (project.folder / "a.fq.gz").unlink()
+    project.write_sheet(("z", "a.fq.gz"))
+    assert not project.plan().to_embed
+
+
+def test_a_placeholder_does_not_stand_in_for_a_sample_that_returns(project):
+    project.write_sheet(("b", "b.fq.gz"))
+    project.run_here("merge")
+    (project.folder / "a.fq.gz").write_bytes(b"")
+    project.write_sheet(("a", "a.fq.gz"))
+    with pytest.raises(ReadvecError, match="is empty, and would replace"):
+        project.plan()
+
+
+def test_batches_without_tables_share_their_centroids(project):
+    project.run_here(keep_embeddings=False)
+    project.add_samples(c=some_reads(9, 3)).write_sheet(("c", "c.fq.gz"))
+    project.run_here(keep_embeddings=False)
+    assert not project.add_samples().run_here(keep_embeddings=False).to_embed
+    assert list(map(sum, project.counts().values())) == [30, 20, 9]
+
+
+def test_a_copy_of_an_outdir_leaves_the_originals_parts_alone(project):
+    project.add_samples(c=some_reads(9, 3)).run_here("embed")
+    before, plan = snapshot(project.results), project.plan()
+    shutil.copytree(project.results, project.folder / "second")
+    layout = project.plan(outdir="second").layout
+    with chdir(project.folder):
+        sample_steps.merge(
+            layout.job("c"), layout.chunks("c"), *layout.place("c")[:3], layout.receipt("merge", "c")
+        )
+    assert (plan.to_embed, snapshot(project.results)) == (["c"], before)
+    assert not project.plan(outdir="second").to_embed
+
+
+def test_format_1_may_hold_other_vectors_of_a_sample_that_left(project, tmp_path):
+    other = project.copy_to(tmp_path / "other")
+    other.run_here("merge", max_reads=5, outdir="few")
+    for path in ("embeddings/b.parquet", "stats/b.json"):
+        shutil.copy(other.folder / "few" / path, project.results / path)
+    with pytest.raises(ReadvecError, match=r"max_reads is null, but was 5 \(b\)"):
+        project.plan()
+    project.write_sheet(("a", "a.fq.gz"))
+    assert project.plan().notices == ["No longer in the sheet, so set aside in results/set_aside: b."]
+
+
+def test_swapped_tables_look_new_to_a_users_own_rules(project):
+    before = project.table("a").stat().st_mtime_ns, project.table("b").stat().st_mtime_ns
+    project.write_sheet(("a", "b.fq.gz"), ("b", "a.fq.gz"))
+    project.run_here("merge")
+    assert min(project.table(name).stat().st_mtime_ns for name in "ab") > max(before)

@@ -1,15 +1,17 @@
+from contextlib import nullcontext
 from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
 
-from helpers import sample_of, write_fastq
+from helpers import REPO, sample_of, write_fastq
 from readvec import ReadvecError
 from readvec.common.settings import with_defaults
 from readvec.models.info import KMER_INFO
 from readvec.planning import estimate, sizing
+from readvec.planning.profile import profile_of
 from readvec.planning.sizing import Size, Sizing
-from readvec.planning.slurm import Site, granted_gpus
+from readvec.planning.slurm import Site, granted_gpus, refuse_short_memory
 from readvec.reads.bases import random_sequences
 
 NT_50M = replace(
@@ -72,9 +74,39 @@ def test_placement(form, gpus, nodes, expected):
     assert granted_gpus(placement) == gpus
 
 
-def test_a_misspelt_site_line():
-    with pytest.raises(ReadvecError, match="gpu_request is 'gers'"):
-        Site.from_resources({"gpu_request": SimpleNamespace(raw="gers")})
+def site_of(profile=(), **given):
+    resources = {name: SimpleNamespace(raw=value) for name, value in given.items()}
+    return Site.from_resources(resources, {"executor": "slurm", "default-resources": dict(profile)})
+
+
+@pytest.mark.parametrize(
+    ("given", "message"),
+    [
+        ({"gpu_request": "gers"}, "gpu_request is 'gers'"),
+        ({"gpu_type": "a100-80gb"}, "gpu_type is 'a100-80gb'.*\n.*embed:constraint=FEATURE"),
+        (
+            {"profile": {"gpu_partition": "gpu", "gpu_request": "gres"}, "slurm_account": "lab"},
+            "add these to the option: gpu_partition=gpu gpu_request=gres",
+        ),
+    ],
+)
+def test_site_lines_that_would_not_work_are_refused(given, message):
+    with pytest.raises(ReadvecError, match=message):
+        site_of(**given)
+
+
+def test_an_account_on_the_command_line_goes_with_the_unedited_profile():
+    assert site_of({"gpu_request": "gpus"}, slurm_account="lab").is_described
+
+
+@pytest.mark.parametrize(("seconds", "is_refused"), [(0, False), (10, False), (120, True), (300, False)])
+def test_a_cluster_that_soon_forgets_jobs_needs_sacct(tmp_path, monkeypatch, seconds, is_refused):
+    (tool := tmp_path / "scontrol").write_text(f"#!/bin/sh\necho 'MinJobAge               = {seconds} sec'")
+    tool.chmod(0o755)
+    monkeypatch.setenv("PATH", str(tmp_path))
+    refuse_short_memory(profile_of(["--profile", "slurm", "--slurm-status-command", "sacct"], REPO))
+    with pytest.raises(ReadvecError, match="slurm-status-command: sacct") if is_refused else nullcontext():
+        refuse_short_memory(profile_of(["-n", "--profile=slurm"], REPO))
 
 
 @pytest.mark.parametrize("name", ["r.fq", "r.fq.gz"])

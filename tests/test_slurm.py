@@ -97,16 +97,18 @@ def test_two_nodes_of_two_ranks_on_the_sites_gpu_partition(project, undisturbed,
     profile.write_text(
         profile.read_text()
         .replace("# gpu_partition: gpu", "gpu_partition: urgent")
-        .replace("# gpu_type: a100", "gpu_type: fake")
+        .replace("# gpu_type: a100", "gpu_type: fake\n  mem_mb_per_cpu: 100")
     )
     project.run("results/stats/s.json", *PROMPTLY, profile=profile.parent, gpus=2, nodes=2)
     assert [job["Partition"] for job in jobs_of(project)] == ["main", "urgent", "main"]
     assert {"node=2", "gres/gpu=4"} <= set(jobs_of(project, "embed")[0]["tres-alloc"].split(","))
+    assert "mem=1100M" in jobs_of(project, "merge")[0]["tres-alloc"]  # as sized, and not 100 for each core
     assert project.stats("s")["chunks_by_rank"].keys() == {"0", "1", "2", "3"}
     assert same_rows(project.table("s"), undisturbed)
 
 
 def test_a_small_sample_asks_for_one_gpu_and_fails_if_torch_cannot_use_it(project):
+    project.run("--until", "chunk_reads")
     output = project.run(
         "results/stats/s.json", *PROMPTLY, "--retries", 0, profile="slurm", device="auto", succeeds=False
     )
@@ -162,13 +164,22 @@ def test_scancel_preemption_and_a_time_out_lose_nothing(project, undisturbed):
     assert same_rows(project.table("s"), undisturbed)
 
 
-def test_edits_do_not_reach_jobs_in_the_queue(tmp_path):
+def test_edits_do_not_reach_jobs_that_wait_in_a_hidden_partition(tmp_path):
     project = Project(tmp_path).add_samples(a=some_reads(30, 1))
     write_fastq(tmp_path / "other.fq", some_reads(7, 2))
     (config := tmp_path / "config/config.yaml").parent.mkdir()
     config.write_text("clusters: 3\n")
+    # Slurm shows root every job, so this squeue shows none unless asked for those of hidden partitions too.
+    (squeue := tmp_path / "squeue").write_text(
+        f'#!/bin/sh\n[ -z "$SQUEUE_ALL" ] || {shutil.which("squeue")} "$@"'
+    )
+    squeue.chmod(0o755)
     call("scontrol", "update", "PartitionName=main", "State=DOWN")
-    snakemake = subprocess.Popen(list(map(str, project.command(*PROMPTLY, profile="slurm"))), cwd=REPO)
+    snakemake = subprocess.Popen(
+        list(map(str, project.command(*PROMPTLY, profile="slurm"))),
+        cwd=REPO,
+        env=os.environ | {"PATH": f"{tmp_path}:{os.environ['PATH']}"},
+    )
     try:
         wait_for(lambda: jobs_of(project, "chunk_reads"))
         project.write_sheet(("a", "other.fq"), ("typo", "gone.fq"))

@@ -9,7 +9,7 @@ from safetensors.torch import load_file, save_file
 
 from helpers import GOLDEN, some_reads
 from readvec import ReadvecError, load_model
-from readvec.inference.probe import drift
+from readvec.inference.accuracy import drift
 
 SIZE = {
     "vocab_size": 4096,

@@ -218,12 +218,14 @@ def test_without_embeddings_a_new_sample_is_the_only_one_embedded(tmp_path):
     project = Project(tmp_path, keep_embeddings="false", clusters=3).add_samples(a=some_reads(30, 1))
     project.run_here()
     centroids = (project.results / "cohort/centroids.parquet").read_bytes()
+    (tmp_path / "a.fq.gz").rename(tmp_path / "renamed.fq.gz")
     output = project.add_samples(b=some_reads(20, 2)).run()
     assert (output.count("rule embed:"), "Keeping the centroids" in output) == (1, True)
     assert (project.results / "cohort/centroids.parquet").read_bytes() == centroids
     assert not list(project.results.glob("embeddings/*"))
-    assert {name: sum(counts) for name, counts in project.counts().items()} == {"a": 30, "b": 20}
+    assert {name: sum(counts) for name, counts in project.counts().items()} == {"renamed": 30, "b": 20}
     assert project.would_run() == {}
+    assert "is gone, since keep_embeddings" in project.run("results/embeddings/b.parquet", succeeds=False)
 
 
 def test_an_outdir_of_format_1_gains_a_sample(tmp_path):
@@ -262,3 +264,15 @@ def test_jobs_on_a_workstation_declare_and_share_its_gpus(project, tmp_path):
     assert re.search(
         r"Provided resources: gpu=\D*2", project.run("--until", "fetch_model", outdir="other", env=env)
     )
+
+
+def test_an_account_on_the_command_line_drops_none_of_the_sites_lines(project, tmp_path):
+    (site := tmp_path / "site").mkdir()
+    (site / "config.yaml").write_text("executor: slurm\njobs: 9\ndefault-resources:\n  gpu_partition: gpu\n")
+    account = "-n", "--default-resources", "slurm_account=lab"
+    chosen = {"profile": site, "model": NT_V2, "device": "auto", "outdir": "other"}
+    assert "add these to the option: gpu_partition=gpu" in project.run(*account, **chosen, succeeds=False)
+    embed = (
+        project.run(*account, "gpu_partition=gpu", **chosen).partition("rule embed:")[2].partition("rule ")[0]
+    )
+    assert all(resource in embed for resource in ("slurm_account=lab", "slurm_partition=gpu", " gpu=1"))

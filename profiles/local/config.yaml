@@ -5,5 +5,8 @@ cores: all
 keep-going: true
 rerun-incomplete: true
 
+# Each result records what it was made from, so Snakemake's own records are not needed.
+rerun-triggers: [mtime]
+
 # Every file is written whole or not at all, so a failed job leaves nothing for Snakemake to delete.
 keep-incomplete: true

@@ -94,7 +94,7 @@ rule cohort:
         run=after_prepare(lambda: layout.receipt("cohort")),
         description=layout.cohort_description,
         centroids=layout.centroids,
-        summaries=each_sample(layout.summary),
+        summaries=lambda wildcards: run.summaries_to_await(),
         tables=each_sample(merged),
     output:
         embeddings=report(
@@ -113,11 +113,12 @@ rule cohort:
         **resources_of("cohort"),
     params:
         step=STEP,
+        summaries=each_sample(layout.summary),
         stats=each_sample(layout.stats),
         draws=each_sample(layout.draw),
     shell:
         "{params.step:q} cohort --log {log:q} --description {input.description:q}"
-        " --centroids {input.centroids:q} --summaries {input.summaries:q} --stats {params.stats:q}"
+        " --centroids {input.centroids:q} --summaries {params.summaries:q} --stats {params.stats:q}"
         " --draws {params.draws:q} --embeddings {output.embeddings:q} --counts {output.counts:q}"
         " --distances {output.distances:q} --examples {output.examples:q} --receipt {output.receipt:q}"
 
@@ -127,7 +128,7 @@ rule report:
         run=after_prepare(lambda: layout.receipt("report")),
         description=layout.cohort_description,
         centroids=layout.centroids,
-        summaries=each_sample(layout.summary),
+        summaries=lambda wildcards: run.summaries_to_await(),
         cohort=layout.receipt("cohort"),
     output:
         page=report(layout.report, caption="../report/page.rst", category="Overview"),
@@ -142,10 +143,11 @@ rule report:
         **resources_of("cohort"),
     params:
         step=STEP,
+        summaries=each_sample(layout.summary),
         stats=each_sample(layout.stats),
         draws=each_sample(layout.draw),
     shell:
         "{params.step:q} report --log {log:q} --description {input.description:q}"
-        " --centroids {input.centroids:q} --summaries {input.summaries:q} --stats {params.stats:q}"
+        " --centroids {input.centroids:q} --summaries {params.summaries:q} --stats {params.stats:q}"
         " --draws {params.draws:q} --cohort-receipt {input.cohort:q} --page {output.page:q}"
         " --multiqc {output.multiqc:q} --receipt {output.receipt:q}"

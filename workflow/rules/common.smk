@@ -1,4 +1,5 @@
 import functools
+import os
 import sys
 import time
 from operator import attrgetter
@@ -11,10 +12,11 @@ sys.path.insert(0, PACKAGE_PARENT)
 from readvec.common.errors import ReadvecError
 from readvec.common.logs import failures_since
 from readvec.common.paths import PACKAGE
-from readvec.jobs.gpus import visible_gpus
+from readvec.inference.hardware import idle_gpus, visible_gpus
+from readvec.planning.profile import profile_of
 from readvec.planning.run import ANY_SAMPLE, Run
 from readvec.planning.sizing import cohort_request
-from readvec.planning.slurm import Site, granted_gpus
+from readvec.planning.slurm import Site, granted_gpus, refuse_short_memory
 
 STARTED = time.time()
 ENVIRONMENT = "../../envs/readvec.yaml"
@@ -23,13 +25,17 @@ STEP = ["python" if IN_CONDA else sys.executable, str(PACKAGE), "step"]
 
 try:
     run = Run.submitting(config, HOME) if workflow.is_main_process else Run.inside_job()
-    site = Site.from_resources(workflow.resource_settings.default_resources)
+    profile = profile_of(sys.argv, HOME) if workflow.is_main_process else {}
+    site = Site.from_resources(workflow.resource_settings.default_resources, profile)
 except (ReadvecError, OSError) as error:
     sys.exit(f"error: {error}")
 settings, layout = run.settings, run.layout
 FROZEN_RUN = str(layout.run_description)
 for notice in run.notices:
     logger.warning(notice)
+
+# Without this, squeue leaves out jobs in hidden partitions, and the Slurm plugin waits for them for ever.
+os.environ["SQUEUE_ALL"] = "1"
 
 
 envvars:
@@ -85,6 +91,10 @@ def resources_of(job):
     # The site's GPU lines mean nothing to a job, and Snakemake would evaluate them for each.
     unset = dict.fromkeys(["gpu_request", "gpu_type", "gpu_partition"])
     sized = {name: resource(job, attrgetter(name)) for name in ("mem_mb", "runtime")}
+    if site.mem_mb_per_cpu:
+        sized["mem_mb_per_cpu"] = lambda wildcards, attempt, threads: site.memory_per_cpu(
+            request(job, wildcards, attempt).mem_mb, threads
+        )
     return unset | sized | {"disk_mb": 0}  # no job needs a node's own disk
 
 
@@ -103,9 +113,17 @@ def placement():
     return {name: none[name] if none[name] == some[name] else varying(name) for name in none}
 
 
-def check_nodes():
-    if settings.nodes > 1 and not on_cluster():
+def check_machines():
+    if on_cluster():
+        try:
+            refuse_short_memory(profile)
+        except ReadvecError as error:
+            sys.exit(f"error: {error}")
+    elif settings.nodes > 1:
         sys.exit(f"error: setting 'nodes' is {settings.nodes}, which needs --profile slurm")
+    elif run.model.is_network and settings.gpus == "auto" and not visible_gpus():
+        if reason := idle_gpus(settings):
+            logger.warning(f"{reason} Embedding will run on the CPU.")
 
 
 def receipt_of_named_file(wildcards):
@@ -113,4 +131,10 @@ def receipt_of_named_file(wildcards):
     if wildcards.sample not in run.samples:
         sys.exit(f"error: there is no sample '{wildcards.sample}' in {settings.samples}")
     receipt = merged(wildcards.sample)
-    return ancient(receipt) if run.is_in_place(wildcards.sample) else receipt
+    return [ancient(FROZEN_RUN), ancient(receipt) if run.is_in_place(wildcards.sample) else receipt]
+
+
+def receipt_of_named_table(wildcards):
+    if run.plan and wildcards.sample in run.plan.without_table:
+        sys.exit(f"error: the table of '{wildcards.sample}' is gone, since keep_embeddings is false")
+    return receipt_of_named_file(wildcards)

@@ -156,7 +156,7 @@ rule draw_again:
 # These two let a user, or another workflow, ask for the files by name. A rule without a command deletes nothing.
 rule table:
     input:
-        receipt_of_named_file,
+        receipt_of_named_table,
     output:
         layout.table("{sample}"),
 

@@ -49,6 +49,12 @@ properties:
       The arithmetic: `fp32`, `bf16`, `fp16`, or `auto` for the fastest that passes the job's own check.
     enum: [auto, fp32, bf16, fp16]
     default: auto
+  kernels:
+    description: >-
+      The kernels: `auto` for the fastest that pass the job's own check, or one kind that docs/performance.md
+      lists.
+    enum: [auto, triton-cudnn, cudnn, triton, compiled, fused, plain]
+    default: auto
   output_dtype:
     description: What the vectors are rounded to, `float16` or `float32`. The first halves a table's size.
     enum: [float16, float32]

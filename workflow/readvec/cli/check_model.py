@@ -27,7 +27,7 @@ def main(arguments: argparse.Namespace) -> None:
     reads, seconds = timed_run(embedder, random_sequences([150] * 200_000), seconds=2)
     method = embedder.method
     _show("runs on", f"{method.device}, in {method.precision}, with {method.kernels} kernels")
-    _show("drift", f"{method.drift:.2g}")
+    _show("drift and bias", f"{method.drift:.2g} and {method.bias:.2g}")
     _show("speed", f"{len(reads) / seconds:,.0f} reads/s on distinct 150-base reads")
     if published := published_like(model):
         del embedder

@@ -58,7 +58,7 @@ def embed(run: Path, model: Path, chunks: Path, work: Path, gpus: int, threads: 
 def merge(job: Path, chunks: Path, table: Path, stats: Path, draw: Path, receipt: Path) -> None:
     from readvec.tables.merge import merge_parts
 
-    ours = replace(Job.load(job), chunks=chunks)
+    ours = replace(Job.load(job), chunks=chunks, work=job.parent)
     with exclusive(ours.work) as clear:
         write_json(receipt, table_id(merge_parts(ours, table, stats, draw)["provenance"]))
         clear()

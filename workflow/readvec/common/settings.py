@@ -23,6 +23,7 @@ MODEL_SETTINGS = (
     "strand",
     "max_tokens",
     "precision",
+    "kernels",
     "output_dtype",
     "device",
 )
@@ -42,6 +43,7 @@ class Settings:
     strand: Literal["forward", "both"]
     max_tokens: int | None
     precision: Literal["auto", "fp32", "bf16", "fp16"]
+    kernels: str
     output_dtype: Literal["float16", "float32"]
     device: Literal["auto", "cuda", "cpu"]
     gpus: int | Literal["auto"]

@@ -1,37 +1,50 @@
 """The ways to run a network on a device, from the fastest to the safest."""
 
-import platform
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from typing import Any, Literal
+from typing import Any
 
 import torch
 from torch import Tensor
 
+from readvec.common.errors import ReadvecError
+from readvec.common.settings import Settings
+from readvec.inference.devices import name_of, native_precisions
 from readvec.models.info import ModelInfo
-from readvec.models.kernels.attention import flash_attention
+from readvec.models.kernels.attention import (
+    AfterRotation,
+    cudnn_attention,
+    flash_attention,
+    per_length_attention,
+    rotate,
+)
 from readvec.models.kernels.onednn import packed_expansion, packed_product
 from readvec.models.model import Network
-from readvec.models.steps import Steps, activate, add_and_norm, expansion, rotate
+from readvec.models.steps import Steps, activate, add_and_norm, expansion
 
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
+# The kinds of kernels, in the order of their likely speed. docs/performance.md says what each is.
+KINDS = ["triton-cudnn", "cudnn", "triton", "compiled", "fused", "plain"]
+_WITHOUT_COMPILER = ("fused", "plain")
 
 _CPU_BATCH_TOKENS = 1024  # more would push the activations out of cache
 _MAX_GPU_BATCH_TOKENS = 1 << 17
-# The work from which compiling wins back its start-up.
-_FLOPS_TO_COMPILE = {"cpu": 1e14, "cuda": 5e15}
+# The work from which compiling and timing win back their start-up.
+_FLOPS_TO_COMPILE = {"cpu": 1e14, "cuda": 2e16}
 
 
 @dataclass(frozen=True)
 class Arithmetic:
-    """`fused` is oneDNN on a CPU and FlashAttention on a GPU. `compiled` adds what needs a compiler."""
-
     precision: str
-    kernels: Literal["compiled", "fused", "plain"]
+    kernels: str
 
     def __str__(self) -> str:
         return f"{self.precision} with {self.kernels} kernels"
+
+    @property
+    def is_compiled(self) -> bool:
+        return self.kernels not in _WITHOUT_COMPILER
 
 
 REFERENCE = Arithmetic("fp32", "plain")
@@ -41,23 +54,38 @@ def worth_compiling(flops: float, device: torch.device) -> bool:
     return flops >= _FLOPS_TO_COMPILE[device.type]
 
 
-def native_precisions(device: torch.device) -> list[str]:
-    """Without hardware for it, a 16-bit type is far slower than float32."""
-    if device.type == "cuda":
-        major, _ = torch.cuda.get_device_capability(device)
-        return ["bf16"] * (major >= 8) + ["fp16"] * (major >= 7) + ["fp32"]
-    on_arm = platform.machine() == "aarch64" and torch.ops.mkldnn._is_mkldnn_bf16_supported()
-    return ["bf16"] * (on_arm or torch.cpu._is_avx512_bf16_supported()) + ["fp32"]
+def available(network: Network, device: torch.device, precisions: list[str]) -> list[Arithmetic]:
+    """By speed: a fast kernel of either 16-bit type comes before a slow one, and float32 last."""
+    found = [Arithmetic(name, kind) for name in precisions for kind in _kinds(network, device, name)]
+    return sorted(
+        found, key=lambda way: (way.precision == "fp32", not way.is_compiled, way.kernels == "plain")
+    )
 
 
-def candidates(network: Network, device: torch.device, precision: str, compiling: bool) -> list[Arithmetic]:
-    found = []
-    for name in native_precisions(device) if precision == "auto" else [precision]:
-        if network.takes_steps:
-            found += [Arithmetic(name, "compiled")] * compiling
-            found += [Arithmetic(name, "fused")] * _has_fused_kernels(name, device)
-        found.append(Arithmetic(name, "plain"))
-    return found
+def candidates(
+    network: Network, device: torch.device, settings: Settings, compiling: bool, long_windows: bool
+) -> list[Arithmetic]:
+    precisions: list[str] = (
+        native_precisions(device) if settings.precision == "auto" else [settings.precision]
+    )
+    found = available(network, device, precisions)
+    if settings.kernels == "auto":
+        found = [way for way in found if long_windows or "cudnn" not in way.kernels]
+        return [way for way in found if compiling or not way.is_compiled]
+    if not (pinned := [way for way in found if way.kernels == settings.kernels]):
+        raise ReadvecError(
+            f"setting 'kernels' is {settings.kernels}, but for this model and precision, "
+            f"{name_of(device)} has {', '.join(dict.fromkeys(way.kernels for way in found))}"
+        )
+    return pinned
+
+
+def _kinds(network: Network, device: torch.device, precision: str) -> list[str]:
+    if not network.takes_steps:
+        return ["plain"]
+    if not _has_fused_kernels(precision, device):
+        return ["compiled", "plain"]
+    return KINDS if device.type == "cuda" else ["compiled", "fused", "plain"]
 
 
 def _has_fused_kernels(precision: str, device: torch.device) -> bool:
@@ -74,26 +102,31 @@ def build(network: Network, arithmetic: Arithmetic, device: torch.device) -> Net
 
 
 def _steps(arithmetic: Arithmetic, device: torch.device) -> Steps:
-    steps = _compiled_steps() if arithmetic.kernels == "compiled" else Steps()
+    # Three small functions serve every layer, and compile in a fraction of the time of a model.
+    prepared = _compiled if arithmetic.is_compiled else lambda function: function
+    steps = Steps(
+        prepared(add_and_norm),
+        AfterRotation(per_length_attention, prepared(rotate)),
+        expansion=partial(expansion, activate=prepared(activate)),
+    )
     if arithmetic.kernels == "plain" or not _has_fused_kernels(arithmetic.precision, device):
         return steps
     if device.type == "cpu":
         return replace(steps, product=packed_product, expansion=packed_expansion)
-    if arithmetic.kernels == "compiled":
-        from readvec.models.kernels.tiled_attention import tiled_attention  # only CUDA builds have Triton
 
-        return replace(steps, attention=tiled_attention)
-    return replace(steps, attention=flash_attention)
+    kernel = cudnn_attention if "cudnn" in arithmetic.kernels else flash_attention
+    steps = replace(steps, attention=AfterRotation(kernel, prepared(rotate)))
+    if not arithmetic.is_compiled:
+        return steps
+    # Only CUDA builds of torch come with Triton.
+    from readvec.models.kernels.gated_product import fused_expansion
+    from readvec.models.kernels.tiled_attention import TiledAttention
+
+    steps = replace(steps, attention=TiledAttention(steps.attention))
+    return replace(steps, expansion=fused_expansion) if "triton" in arithmetic.kernels else steps
 
 
 @cache
-def _compiled_steps() -> Steps:
-    """Three small functions serve every layer, and compile in a fraction of the time of a model."""
-    return Steps(
-        _compiled(add_and_norm), _compiled(rotate), expansion=partial(expansion, activate=_compiled(activate))
-    )
-
-
 def _compiled(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
     # For any number of tokens. Widths stay constants, which the kernels need in order to be fast.
     compiled = torch.compile(function, dynamic=False)

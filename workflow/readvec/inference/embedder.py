@@ -30,6 +30,7 @@ class Method:
     precision: str = "fp32"
     kernels: str = "plain"
     drift: float = 0.0
+    bias: float = 0.0
     stepped_down: Sequence[str] = ()
     peak_gpu_bytes: int = 0
 
@@ -71,7 +72,7 @@ class Embedder(ABC):
             (start, _normalised(texts, start, stop))
             for start, stop in spans(costs, self.settings.chunk_bases)
         ]
-        self.expect(len(texts), int(lengths.sum()))
+        self.expect(len(texts), int(lengths.sum()), texts)
         vectors = np.empty((len(texts), self.width), self.settings.output_dtype)
         for start, computed, _ in self.stream(chunks):
             vectors[start : start + len(computed.vectors)] = computed.vectors
@@ -97,8 +98,8 @@ class Embedder(ABC):
             yield tag, result(), waited
 
     @abstractmethod
-    def expect(self, sequences: int, bases: int) -> None:
-        """Get ready for this much more work."""
+    def expect(self, sequences: int, bases: int, examples: Sequence[str] = ()) -> None:
+        """Get ready for this much more work, of which `examples` hold the longest window."""
 
     @abstractmethod
     def _prepare(self, sequences: pa.LargeStringArray) -> Any:
@@ -110,7 +111,7 @@ class Embedder(ABC):
 
 
 class KmerEmbedder(Embedder):
-    def expect(self, sequences: int, bases: int) -> None:
+    def expect(self, sequences: int, bases: int, examples: Sequence[str] = ()) -> None:
         """Counting has no faster path to set up."""
 
     def _prepare(self, sequences: pa.LargeStringArray) -> np.ndarray:

@@ -5,10 +5,12 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
+import torch.nn.functional as F
 from torch import Tensor
 from torch.nn.attention import SDPBackend, sdpa_kernel
 
 from readvec.common.errors import ReadvecError
+from readvec.inference.devices import true_float32
 from readvec.inference.plan import Plan
 from readvec.models.batch import Batch
 
@@ -28,7 +30,7 @@ class Forward:
     @torch.inference_mode()
     def __call__(self, plan: Plan, advance: Callable[[float], None] = lambda rows: None) -> Tensor:
         """A float32 vector for each row. `advance` hears how many rows each batch amounts to."""
-        with sdpa_kernel(_ATTENTION_BACKENDS):
+        with true_float32(self.device), sdpa_kernel(_ATTENTION_BACKENDS):
             vectors = self._windows(plan, advance)[self._upload(plan.places)]
         if len(plan.places) > plan.sequences:
             vectors = self._join_windows(vectors, plan)
@@ -63,20 +65,28 @@ class Forward:
             return states_TH[offsets[:-1]]
         if self.pooling == "last":
             return states_TH[offsets[1:] - 1]
-        return torch.segment_reduce(states_TH, self.pooling, offsets=offsets, unsafe=True)
+        return _reduce(states_TH, offsets, self.pooling)
 
     def _join_windows(self, vectors: Tensor, plan: Plan) -> Tensor:
         """Each window counts by its tokens, which makes a mean the mean over all of them."""
         offsets = self._upload(plan.window_offsets)
         if self.pooling == "max":
-            return torch.segment_reduce(vectors, "max", offsets=offsets, unsafe=True)
+            return _reduce(vectors, offsets, "max")
         tokens = np.diff(plan.offsets)[plan.places]
         totals = np.repeat(np.add.reduceat(tokens, plan.window_offsets[:-1]), np.diff(plan.window_offsets))
         shares = self._upload((tokens / totals).astype(np.float32))
-        return torch.segment_reduce(vectors * shares[:, None], "sum", offsets=offsets, unsafe=True)
+        return _reduce(vectors * shares[:, None], offsets, "sum")
 
     def _upload(self, array: np.ndarray) -> Tensor:
         tensor = torch.from_numpy(array)
         return (tensor.pin_memory() if self.device.type == "cuda" else tensor).to(
             self.device, non_blocking=True
         )
+
+
+def _reduce(rows: Tensor, offsets: Tensor, how: str) -> Tensor:
+    """The sum, mean or maximum of the rows between each two offsets, in one kernel and in a fixed order."""
+    each = torch.arange(len(rows), dtype=offsets.dtype, device=rows.device)
+    reduced = F.embedding_bag(each, rows, offsets[:-1], mode=how)
+    # A maximum can pass over NaN, which must show.
+    return reduced + 0 * _reduce(rows, offsets, "sum") if how == "max" else reduced

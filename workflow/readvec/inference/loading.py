@@ -22,6 +22,7 @@ def make_embedder(info: ModelInfo, settings: Settings) -> Embedder:
     """For one process, on the first GPU if there is one."""
     if not info.is_network:
         return KmerEmbedder(info, settings)
-    from readvec.inference.network_embedder import NetworkEmbedder, choose_device  # `kmer` does without torch
+    from readvec.inference.devices import choose_device  # `kmer` does without torch
+    from readvec.inference.network_embedder import NetworkEmbedder
 
     return NetworkEmbedder(info, settings, choose_device(settings.device))

@@ -2,7 +2,7 @@
 
 import logging
 import math
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 
 import numpy as np
@@ -13,33 +13,25 @@ from torch import Tensor
 from readvec.common.errors import ReadvecError, first_line
 from readvec.common.settings import Settings
 from readvec.inference import arithmetic
+from readvec.inference.accuracy import Error, limits_of, pick_reads
 from readvec.inference.arithmetic import REFERENCE, Arithmetic
+from readvec.inference.devices import name_of
 from readvec.inference.embedder import Advance, Computed, Embedder, Method
 from readvec.inference.forward import Forward
+from readvec.inference.hardware import idle_gpus
 from readvec.inference.plan import Plan, make_plan
-from readvec.inference.probe import DRIFT_LIMITS, drift, probe_sets
+from readvec.inference.self_check import SelfCheck
+from readvec.inference.tuning import fastest_first
 from readvec.models.families import load_checkpoint
 from readvec.models.info import ModelInfo
-from readvec.reads.bases import normalise
+from readvec.models.kernels.attention import LONG_WINDOW
+from readvec.reads.bases import normalise, random_sequences
+
+# The check runs its reads in float32 too, and on every rank, so it takes several times this share of a job.
+_CHECKED_SHARE = 0.002
+_HOURS_ON_A_CPU = 1e15  # FLOP
 
 log = logging.getLogger(__name__)
-
-
-def choose_device(wanted: str, index: int = 0, needed: int = 1) -> torch.device:
-    if wanted == "cpu" or (wanted == "auto" and not torch.cuda.is_available()):
-        return torch.device("cpu")
-    try:
-        torch.cuda.init()
-        if torch.cuda.device_count() < needed:
-            raise RuntimeError(f"it sees {torch.cuda.device_count()} of the {needed} asked for")
-        torch.cuda.set_device(index)
-    except (AssertionError, RuntimeError) as error:  # a CPU build asserts
-        raise ReadvecError(
-            f"this job is to run on GPUs, but torch {torch.__version__} cannot use them: "
-            f"{first_line(error)}\n"
-            "Install a build of torch for this machine's CUDA driver, or set device=cpu."
-        ) from error
-    return torch.device("cuda", index)
 
 
 class NetworkEmbedder(Embedder):
@@ -49,74 +41,110 @@ class NetworkEmbedder(Embedder):
         model.network.stop_at(info.depth(settings.layer))
         self.network, self.tokenizer, self.device = model.network, model.tokenizer, device
         self.computes_in_background = device.type == "cuda"
-        self.arithmetic, self.drift = REFERENCE, 0.0
+        self.arithmetic, self.error = REFERENCE, Error()
         self._flops = 0.0
-        self._compiling = False
-        self._reference = np.empty(0)
+        self._ready_for = False, 0  # whether it compiles, and the bases of the longest window checked
+        self._check = self._self_check([])
         self._forward: Forward | None = None
         self._untried: list[Arithmetic] = []
         self._rejected: dict[Arithmetic, str] = {}
+        self._idle_gpus = idle_gpus(settings) if device.type == "cpu" else None
+        if self._idle_gpus:
+            log.warning("%s Running on the CPU.", self._idle_gpus)
 
     @property
     def method(self) -> Method:
-        on_gpu = self.device.type == "cuda"
         return Method(
-            device=torch.cuda.get_device_name(self.device) if on_gpu else "cpu",
+            device=name_of(self.device),
             precision=self.arithmetic.precision,
             kernels=self.arithmetic.kernels,
-            drift=self.drift,
+            drift=self.error.drift,
+            bias=self.error.bias,
             stepped_down=tuple(f"{candidate}: {problem}" for candidate, problem in self._rejected.items()),
-            peak_gpu_bytes=torch.cuda.max_memory_allocated(self.device) if on_gpu else 0,
+            peak_gpu_bytes=torch.cuda.max_memory_allocated(self.device) if self.device.type == "cuda" else 0,
         )
 
-    def expect(self, sequences: int, bases: int) -> None:
+    def expect(self, sequences: int, bases: int, examples: Sequence[str] = ()) -> None:
         self._flops += self.info.flops(self.settings, sequences, bases)
+        if self._idle_gpus and self._flops > _HOURS_ON_A_CPU:
+            raise ReadvecError(
+                f"{self._idle_gpus}\nOn the CPU this would take hours; set device=cpu to do so."
+            )
         compiling = arithmetic.worth_compiling(self._flops, self.device)
-        if self._forward is None or compiling != self._compiling:
-            self._compiling = compiling
-            found = arithmetic.candidates(self.network, self.device, self.settings.precision, compiling)
-            self._untried = [candidate for candidate in found if candidate not in self._rejected]
-            self._step_down()
+        own_reads = pick_reads(examples, self.info.window_bases, _CHECKED_SHARE * bases)
+        longest = max(map(len, own_reads), default=0)
+        if self._forward and compiling == self._ready_for[0] and longest <= 2 * self._ready_for[1]:
+            return
+        self._ready_for, self._forward, self._check = (compiling, longest), None, self._self_check(own_reads)
 
-    def _step_down(self) -> None:
-        """Take up the first of the untried candidates that passes the probe."""
-        self._forward = None
-        while self._untried:
-            candidate = self._untried.pop(0)
-            if candidate != REFERENCE and not self._reference.size:
-                self._reference = self._probe(self._build(REFERENCE))
-            if problem := self._try(candidate):
-                self._reject(candidate, problem)
-            else:
-                log.info("running on %s in %s; drift %.2g", self.method.device, candidate, self.drift)
-                return
-        candidate, problem = list(self._rejected.items())[-1]
-        advice = "" if candidate == REFERENCE else "; set precision=auto to step down to a safer one"
-        raise ReadvecError(f"{self.info.name} cannot run in {candidate.precision}: {problem}{advice}")
+        window = min(self.info.window_bases, max(1, bases // max(1, sequences)))
+        is_long = window >= LONG_WINDOW * self.info.bases_per_token
+        found = arithmetic.candidates(self.network, self.device, self.settings, compiling, is_long)
+        self._untried = [candidate for candidate in found if candidate not in self._rejected]
+        if compiling and self.computes_in_background:
+            self._untried = self._timed(self._untried, window)
+        self._step_down()
 
-    def _try(self, candidate: Arithmetic) -> str | None:
-        try:
-            forward = self._build(candidate)
-            self.drift = 0.0 if candidate == REFERENCE else drift(self._probe(forward), self._reference)
-        except Exception as error:  # a compiler or a kernel can fail in any way
-            return f"{type(error).__name__}: {first_line(error)}"
-        if not self.drift <= (limit := DRIFT_LIMITS[candidate.precision]):
-            return f"its drift is {self.drift:.2g}, and the limit is {limit}"
-        self._forward, self.arithmetic = forward, candidate
-        return None
-
-    def _reject(self, candidate: Arithmetic, problem: str) -> None:
-        self._rejected[candidate] = problem
-        log.warning("not using %s: %s", candidate, problem)
-
-    def _build(self, candidate: Arithmetic) -> Forward:
+    def forward_in(self, candidate: Arithmetic) -> Forward:
         network = arithmetic.build(self.network, candidate, self.device)
         return Forward(
             network, self.device, self.settings.pooling, arithmetic.batch_tokens(self.info, self.device)
         )
 
-    def _probe(self, forward: Forward) -> np.ndarray:
-        return torch.cat([forward(self._prepare(normalise(reads))) for reads in probe_sets()]).cpu().numpy()
+    def plan_for(self, reads: Sequence[str]) -> Plan:
+        return self._prepare(normalise(reads))
+
+    def _self_check(self, own_reads: list[str]) -> SelfCheck:
+        return SelfCheck(own_reads, self.plan_for, lambda: self.forward_in(REFERENCE))
+
+    def _timed(self, candidates: list[Arithmetic], window: int) -> list[Arithmetic]:
+        """On a batch of random reads as long as the job's."""
+        tokens = window / self.info.bases_per_token + 2
+        count = max(2, int(arithmetic.batch_tokens(self.info, self.device) / tokens))
+
+        def trial(candidate: Arithmetic) -> Callable[[], Tensor]:
+            forward, plan = self.forward_in(candidate), self.plan_for(random_sequences([window] * count))
+            return lambda: forward(plan).cpu()
+
+        case = [name_of(self.device), self.info.weights_sha256, self.settings.layer, int(math.log2(tokens))]
+        return fastest_first(candidates, trial, case)
+
+    def _step_down(self) -> None:
+        """Take up the first of the untried candidates that passes the check."""
+        self._forward = None
+        while self._untried:
+            candidate = self._untried.pop(0)
+            if candidate != REFERENCE:
+                self._check.prepare()
+            if problem := self._try(candidate):
+                self._reject(candidate, problem)
+            else:
+                where = name_of(self.device)
+                log.info("running on %s in %s; drift %.2g, bias %.2g", where, candidate, *self.error)
+                return
+        candidate, problem = list(self._rejected.items())[-1]
+        chosen = " and ".join(
+            f"{name}=auto" for name in ("precision", "kernels") if getattr(self.settings, name) != "auto"
+        )
+        advice = "" if candidate == REFERENCE else f"; set {chosen} to step down to a safer way"
+        raise ReadvecError(f"{self.info.name} cannot run in {candidate.precision}: {problem}{advice}")
+
+    def _try(self, candidate: Arithmetic) -> str | None:
+        try:
+            forward = self.forward_in(candidate)
+            errors = {} if candidate == REFERENCE else self._check.errors(forward)
+        except Exception as error:  # a compiler or a kernel can fail in any way
+            return f"{type(error).__name__}: {first_line(error)}"
+        for reads, found in errors.items():
+            if excess := found.excess_over(limits_of(candidate.precision)):
+                return f"on {reads}, {excess}"
+        self._forward, self.arithmetic = forward, candidate
+        self.error = Error(*map(max, zip(*errors.values(), strict=True)))
+        return None
+
+    def _reject(self, candidate: Arithmetic, problem: str) -> None:
+        self._rejected[candidate] = problem
+        log.warning("not using %s: %s", candidate, problem)
 
     def _prepare(self, sequences: pa.LargeStringArray) -> Plan:
         return make_plan(sequences, self.tokenizer, self.info.context, self.settings.strand == "both")
@@ -131,9 +159,10 @@ class NetworkEmbedder(Embedder):
         def result() -> Computed:
             stored, peak = wait()
             if not math.isfinite(peak):
-                # Reads can overflow where the probe did not.
+                # Reads can overflow where the check's did not, and then another precision is the best hope.
                 if used == self.arithmetic:
                     self._reject(used, "it gave NaN or infinity")
+                    self._untried.sort(key=lambda way: way.precision == used.precision)
                     self._step_down()
                 return self._start(prepared, lambda rows: None)()
             if peak > torch.finfo(stored_type).max:

@@ -1,42 +1,20 @@
-"""Finding this machine's GPUs, and taking turns on them, without importing torch."""
+"""Taking turns on this machine's GPUs."""
 
 import fcntl
 import itertools
 import logging
 import os
 import random
-import shutil
-import subprocess
 import tempfile
 import time
 from collections.abc import Iterator
 from contextlib import ExitStack, contextmanager, suppress
-from functools import cache
 from pathlib import Path
 
 from readvec.common.files import digest
+from readvec.inference.hardware import visible_gpus
 
 log = logging.getLogger(__name__)
-
-
-@cache
-def visible_gpus() -> tuple[str, ...]:
-    """As CUDA_VISIBLE_DEVICES would name them."""
-    if not shutil.which("nvidia-smi"):
-        return ()
-    listed = subprocess.run(["nvidia-smi", "--list-gpus"], capture_output=True, text=True)
-    if listed.returncode:
-        log.warning("no GPU will be used, since nvidia-smi fails: %s", listed.stdout.partition("\n")[0])
-    present = [
-        str(index) for index in range(sum(line.startswith("GPU ") for line in listed.stdout.splitlines()))
-    ]
-    if not present or (chosen := os.environ.get("CUDA_VISIBLE_DEVICES")) is None:
-        return tuple(present)
-    # CUDA stops at the first entry that names no device.
-    entries = (entry.strip() for entry in chosen.split(","))
-    return tuple(
-        itertools.takewhile(lambda entry: entry in present or entry.startswith(("GPU-", "MIG-")), entries)
-    )
 
 
 @contextmanager

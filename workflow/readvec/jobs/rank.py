@@ -12,8 +12,9 @@ import torch.distributed as dist
 from torch import nn
 from torch.nn.parallel import DistributedDataParallel
 
+from readvec.inference.devices import choose_device
 from readvec.inference.embedder import Embedder, KmerEmbedder
-from readvec.inference.network_embedder import NetworkEmbedder, choose_device
+from readvec.inference.network_embedder import NetworkEmbedder
 from readvec.jobs.job import Job
 from readvec.jobs.meeting import Meeting
 from readvec.jobs.worker import embed_chunks

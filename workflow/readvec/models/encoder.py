@@ -12,8 +12,11 @@ import torch.nn.functional as F
 from torch import Tensor, nn
 
 from readvec.models.batch import Batch
+from readvec.models.kernels.attention import Positions
 from readvec.models.steps import Product, Steps
 from readvec.models.weights import Affine, Linear, converted, frozen, matrix_entries
+
+_HEAD_MULTIPLE = 8  # fast attention kernels need it, and AgroNT's heads have 75 channels
 
 
 @dataclass(frozen=True)
@@ -71,9 +74,29 @@ class Encoder(nn.Module):
         self.blocks = cast(list[Block], nn.ModuleList(blocks))
         self.final_norm: Affine | None = final_norm
         self.layer_weights = matrix_entries(blocks[0])
+        if padding := -(embeddings.shape[1] // config.heads) % _HEAD_MULTIPLE:
+            self._widen_heads(padding)
         # `running` sets these.
         self.dtype, self.steps = torch.float32, Steps()
         self.layers: list[Layer] = []
+
+    def _widen_heads(self, padding: int) -> None:
+        """Add channels of zeros, which change no result."""
+        heads, halves = self.config.heads, 2 if self.config.positions == "rotary" else 1
+        size = self.embeddings.shape[1] // heads
+
+        def widened(rows: Tensor) -> Tensor:
+            pieces = rows.unflatten(0, (-1, size // halves)).movedim(1, -1)
+            return F.pad(pieces, (0, padding // halves)).movedim(-1, 1).flatten(0, 1)
+
+        # Attention divides by the root of the head size, and the queries make up for its growth.
+        scales = torch.tensor([(1 + padding / size) ** 0.5, 1, 1]).repeat_interleave(heads * size)
+        for block in self.blocks:
+            weight, bias = block.qkv.weight * scales[:, None], block.qkv.bias
+            block.qkv = Linear(widened(weight), None if bias is None else widened(bias * scales))
+            block.mix = Linear(widened(block.mix.weight.T).T.contiguous(), block.mix.bias)
+        if halves == 2:
+            self.positions = frozen(F.pad(self.positions, (0, padding // 2)))
 
     def stop_at(self, depth: int) -> None:
         if depth < len(self.blocks):
@@ -102,10 +125,10 @@ class Encoder(nn.Module):
         x_TH = F.embedding(batch.ids_T, self.embeddings)
         if config.positions == "absolute":
             x_TH += F.embedding(batch.positions_T, self.positions)
-        if config.positions == "rotary":
-            angles = batch.positions_T[:, None, None, None] * self.positions
-            cos, signed_sin = angles.cos(), torch.cat([-angles.sin(), angles.sin()], dim=2)
-        attend = steps.attention(batch, self.positions if config.positions == "alibi" else None, self.dtype)
+        frequencies, slopes = (
+            self.positions if config.positions == kind else None for kind in ("rotary", "alibi")
+        )
+        attend = steps.attention(batch, Positions(frequencies, slopes), self.dtype)
 
         def normed(update_TH: Tensor, norm: Affine, dtype: torch.dtype = self.dtype) -> Tensor:
             return steps.add_and_norm(
@@ -115,10 +138,6 @@ class Encoder(nn.Module):
         update_TH = torch.zeros_like(x_TH, dtype=self.dtype)
         for layer in self.layers:
             qkv = layer.qkv(normed(update_TH, layer.attention_norm)).unflatten(1, (3 * config.heads, -1))
-            qk, v_TAD = qkv.split([2 * config.heads, config.heads], dim=1)
-            if config.positions == "rotary":
-                qk = steps.rotate(qk, cos, signed_sin)
-            q_TAD, k_TAD = qk.chunk(2, dim=1)
-            update_TH = layer.mix(attend(q_TAD, k_TAD, v_TAD).flatten(1))
+            update_TH = layer.mix(attend(qkv).flatten(1))
             update_TH = layer.down(layer.up(normed(update_TH, layer.ffn_norm)))
         return normed(update_TH, self.final_norm, torch.float32) if self.final_norm else x_TH + update_TH

@@ -2,6 +2,7 @@
 
 import logging
 import re
+from contextlib import suppress
 from pathlib import Path
 
 from readvec.common.errors import ReadvecError, first_line
@@ -49,17 +50,19 @@ def fetch_model(settings: Settings, pins: Path | None = None, commit: str | None
 
 def _download(name: str, revision: str | None) -> Path:
     from huggingface_hub import snapshot_download  # slow to import
-    from huggingface_hub.errors import RepositoryNotFoundError, RevisionNotFoundError
+    from huggingface_hub.errors import GatedRepoError, RepositoryNotFoundError, RevisionNotFoundError
 
     try:
         for weights in WEIGHT_PATTERNS:
-            patterns = [*DESCRIPTIONS, "README.md", *weights]
+            patterns = [*DESCRIPTIONS, *weights]
             folder = Path(snapshot_download(name, revision=revision, allow_patterns=patterns))
             if weight_files(folder):
                 break
     except Exception as error:  # the hub client lets its HTTP library's errors through
         if isinstance(error, RevisionNotFoundError):
             why = f"it has no revision {revision}"
+        elif isinstance(error, GatedRepoError):
+            why = f"it is gated. Accept its terms at https://huggingface.co/{name}, and run hf auth login"
         elif isinstance(error, RepositoryNotFoundError):
             why = "there is no such folder, and no such model on the hub, or it needs a login (hf auth login)"
         else:
@@ -69,6 +72,8 @@ def _download(name: str, revision: str | None) -> Path:
             f"To use a copy, run `hf download {name} --local-dir FOLDER` where the hub is in reach, "
             "and set model=FOLDER."
         ) from error
+    with suppress(Exception):  # the card only names the licence, and an offline cache may lack it
+        snapshot_download(name, revision=folder.name, allow_patterns=["README.md"])
     return folder
 
 

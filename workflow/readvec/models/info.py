@@ -79,7 +79,7 @@ class ModelInfo(ModelCard):
             problems.append(f"'pooling' is {settings.pooling}, but it takes {', '.join(poolings)}")
         if settings.strand == "both" and (self.tokenizer == "protein" or not self.is_network):
             problems.append("'strand' is both, but it reads both strands already")
-        if not self.is_network and (settings.max_tokens or settings.precision in ("bf16", "fp16")):
+        if not self.is_network and (settings.max_tokens or settings.precision not in ("auto", "fp32")):
             problems.append("'max_tokens' and 'precision' do not apply to it")
         if problems:
             raise ReadvecError(f"for model {self.name}, setting " + ", and setting ".join(problems))

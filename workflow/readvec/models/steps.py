@@ -1,6 +1,6 @@
 """The steps of a layer in plain torch. models/kernels has faster forms, which a Steps can hold instead.
 
-Shapes: T tokens in a batch, H width, A heads, D head size.
+Shapes: T tokens in a batch, H width.
 """
 
 from collections.abc import Callable
@@ -11,7 +11,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from readvec.models.kernels.attention import Attention, per_length_attention
+from readvec.models.kernels.attention import AfterRotation, Attention, per_length_attention
 from readvec.models.weights import Linear
 
 Product = Callable[[Tensor], Tensor]
@@ -32,12 +32,6 @@ def add_and_norm(
     if post_norm:
         x_TH.copy_(normed)
     return normed.to(dtype)
-
-
-def rotate(x_TAD: Tensor, cos: Tensor, signed_sin: Tensor) -> Tensor:
-    """Turn each pair of channels (j, j + D/2) by its token's angle."""
-    halves = x_TAD.unflatten(-1, (2, -1))
-    return torch.addcmul(halves * cos, halves.flip(-2), signed_sin).flatten(-2).to(x_TAD.dtype)
 
 
 def activate(x: Tensor, activation: str, gated: bool) -> Tensor:
@@ -62,8 +56,7 @@ def expansion(
 @dataclass(frozen=True)
 class Steps:
     add_and_norm: Callable[..., Tensor] = add_and_norm
-    rotate: Callable[..., Tensor] = rotate
-    attention: Attention = per_length_attention
+    attention: Attention = AfterRotation(per_length_attention)  # noqa: RUF009  (it is frozen)
     # These two are called once for each matrix, and return the function that multiplies by it.
     product: Callable[[Linear], Product] = product
     expansion: Callable[[Linear, str, bool], Product] = expansion

@@ -3,6 +3,7 @@
 Planning only lists the changes. The `prepare` job makes them, under Snakemake's lock and never in a dry run.
 """
 
+import os
 import shutil
 from contextlib import suppress
 from pathlib import Path
@@ -29,6 +30,9 @@ class Changes:
     def move(self, source: Path, target: Path) -> None:
         self.steps.append(["move", str(source), str(target)])
 
+    def touch(self, path: Path) -> None:
+        self.steps.append(["touch", str(path), None])
+
     def remove(self, path: Path) -> None:
         self.steps.append(["remove", str(path), None])
 
@@ -43,6 +47,8 @@ def make_changes(steps: list[list[Any]]) -> None:
             write_json(path, operand)
         elif action == "move":
             _move(path, Path(operand))
+        elif action == "touch":
+            os.utime(path)
         elif action == "remove":
             remove(path)
         else:

@@ -9,7 +9,7 @@ from readvec.common.files import PARTIALS, is_readable, stamp
 from readvec.planning.changes import Changes
 from readvec.planning.holdings import Holdings, Result, names_matching
 from readvec.planning.layout import Layout, Place
-from readvec.samples.sample import Sample
+from readvec.samples.sample import Sample, portable
 
 
 def file_results(
@@ -41,6 +41,8 @@ def file_results(
         is_scattered = any(path not in (None, getattr(target, kind)) for kind, path in lying[result].items())
         if is_scattered or {place.stats for place in places[result]} != {target.stats}:
             _move(stats, lying[result], places[result], target, changes)
+            if result.has_table and any(other.label == name for other in holdings.results if other != result):
+                changes.touch(target.table)  # for users' own rules, which have seen another table there
         elif stats != result.record:
             changes.write(target.stats, stats)
 
@@ -79,13 +81,10 @@ def _move(
 
 
 def _stats_now(result: Result, sample: Sample) -> dict[str, Any]:
-    """With the sample's present name, and that of its files, by which they are known once archived."""
+    """With the sample's present name, and the places of its files, by which they are known once archived."""
     stats, files = result.record | {"sample": sample.name}, sample.files
-    if [file.name for file in files] != [entry["name"] for entry in result.inputs] and all(
-        map(is_readable, files)
-    ):
-        stats["files"] = sample.seen()
-    return stats
+    has_moved = list(map(portable, files)) != [entry["at"] for entry in result.record.get("files", [])]
+    return stats | {"files": sample.seen()} if has_moved and all(map(is_readable, files)) else stats
 
 
 def sweep(layout: Layout, unfinished: set[str], changes: Changes) -> None:

@@ -49,9 +49,9 @@ class Origin:
 
     @property
     def inputs(self) -> list[dict[str, Any]]:
-        """The provenance's, each with the name under which it was last seen, and its stamp then."""
+        """The provenance's, each with where it was last seen, and its stamp then."""
         made_from = self.provenance["inputs"]
-        seen = self.record.get("files") or [{"name": Path(entry["path"]).name} for entry in made_from]
+        seen = self.record.get("files") or [{"at": entry["path"]} for entry in made_from]
         return [entry | last for entry, last in zip(made_from, seen, strict=True)]
 
     def came_from(self, files: list[File], checksums: Checksums, by_name: bool = False) -> bool:
@@ -73,12 +73,17 @@ class Origin:
 
 def _take_gone(left: deque[dict[str, Any]], path: Path, by_name: bool) -> bool:
     """Take off the inputs that lay at `path`: one file, or the files of a folder."""
-    first = Path(left[0]["path"])
-    if path == first or (by_name and path.name == left[0]["name"]):
+    entry = left[0]
+    last = Path(entry["at"]).absolute()
+    places = [last, Path(entry["path"])]
+    # While the file is still where it was, a path that leads nowhere is a mistake. Format 1 cannot tell
+    # that from a copy of the project.
+    by_name = by_name and not ("stamp" in entry and last.exists())
+    if path in places or (by_name and path.name == last.name):
         left.popleft()
         return True
-    if path == first.parent or (by_name and path.name == first.parent.name):
-        while left and Path(left[0]["path"]).parent == first.parent:
+    if path in [place.parent for place in places] or (by_name and path.name == last.parent.name):
+        while left and Path(left[0]["at"]).absolute().parent == last.parent:
             left.popleft()
         return True
     return False
@@ -88,7 +93,7 @@ def refuse_placeholders(
     sample: Sample, earlier: list[dict[str, Any]], is_empty: Callable[[Path], bool]
 ) -> None:
     """`earlier` is the inputs of vectors that the sample's new ones would replace."""
-    known = {(entry["name"], entry["bytes"]) for entry in earlier}
+    known = {(Path(entry["at"]).name, entry["bytes"]) for entry in earlier}
     if all(entry.get("reads", entry["bytes"]) == 0 for entry in earlier):
         return
     for file in sample.files:
@@ -112,7 +117,7 @@ class Method:
         for origin in origins:
             if (version := origin.provenance["format_version"]) > FORMAT_VERSION:
                 raise OtherVectors(f"{where} has format version {version}; upgrade readvec to work in it")
-            for difference in self._differences(origin.provenance, will_embed):
+            for difference in self.differences(origin.provenance, will_embed):
                 labels_by_difference[difference].append(origin.label)
         if labels_by_difference:
             listed = "".join(
@@ -137,7 +142,7 @@ class Method:
             is_same = model.revision not in self._pins.values()
         return None if is_same else f"revision is {settings.revision or 'main'}, but was {model.revision}"
 
-    def _differences(self, made: Provenance, will_embed: bool) -> list[str]:
+    def differences(self, made: Provenance, will_embed: bool) -> list[str]:
         ours, theirs = self._settings.shaping_a_table(), made["settings"]
         found = [self.model_difference(ModelCard(**made["model"]))]
         found += [

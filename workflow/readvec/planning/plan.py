@@ -1,7 +1,8 @@
 """Comparing the sheet and settings with what the outdir holds, to find what is left to do."""
 
 from collections.abc import Iterable
-from dataclasses import asdict
+from dataclasses import asdict, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any
 
@@ -71,8 +72,19 @@ class Plan:
         has_vectors = self._holdings.results or self._holdings.parts
         return weights_checksum(folder, self._checksums.of) if has_vectors else None
 
+    @cached_property
+    def _binding(self) -> list[Origin]:
+        """The vectors that new ones must go with. Format 1 could leave others, of samples that had left."""
+        holdings = self._holdings
+        in_use = [own for name, own in holdings.in_place.items() if name in self.samples]
+        in_use += [result for result in self.finished.values() if result not in in_use]
+        alike = [
+            result for result in holdings.results if not self._method.differences(result.provenance, True)
+        ]
+        return [*in_use, *holdings.parts] or list(alike or holdings.results)
+
     def _refuse_other_vectors(self) -> None:
-        origins, root = [*self._holdings.results, *self._holdings.parts], self.layout.root
+        origins, root = self._binding, self.layout.root
         ways_on = "Restore the setting, or name another outdir. Nothing has been changed."
         self._method.refuse_others(origins, bool(self.to_embed), root, ways_on)
         for origin in origins[1:]:
@@ -91,7 +103,8 @@ class Plan:
             table, result = self.layout.table(name), self._holdings.in_place.get(name)
             if table.exists() and not (result and result.has_table) and name not in merging:
                 raise ReadvecError(
-                    f"{table} is damaged, or is not the table that {self.layout.stats(name)} describes.\n"
+                    f"{table} is damaged, or is not the table that {self.layout.stats(name)} describes, "
+                    "or that file is missing.\n"
                     "Put both back as they were, or move the table away to embed the sample again."
                 )
 
@@ -107,17 +120,16 @@ class Plan:
 
         resumed, replaced = self._assign_parts(), {}
         is_same_model = self._fetched and not self._method.model_difference(self._fetched)
+        claimed = set(self.finished.values())
+        unclaimed = [own for own in (*self._holdings.results, *self._holdings.parts) if own not in claimed]
         for name in self.to_embed:
             sample = self.samples[name]
-            old = self._holdings.in_place.get(name)
-            earlier: list[Origin] = [parts for parts in self._holdings.parts if parts.label == name]
-            earlier += [old] if old and old not in self.finished.values() else []
-            if earlier:
+            if earlier := [origin for origin in unclaimed if origin.label == name]:
                 replaced[name] = [entry for origin in earlier for entry in origin.inputs]
                 refuse_placeholders(sample, replaced[name], lambda file: not file.stat().st_size)
             if not (is_same_model and are_chunks_of(layout.chunks(name), sample, self.settings)):
                 self.stale.add(layout.chunks(name))
-            elif layout.job(name).exists() and not Job.load(layout.job(name)).is_done:
+            elif layout.job(name).exists() and not self._job(name).is_done:
                 self.stale.add(layout.job(name))
 
         again = [name for name in self.to_embed if name in self._holdings.in_place and name in replaced]
@@ -127,6 +139,11 @@ class Plan:
         self.stale.update([layout.model] * bool(self.to_embed))
         chunk_bases = {name: parts.record["chunk_bases"] for name, parts in resumed.items()}
         return {"replaced_inputs": replaced, "chunk_bases": chunk_bases}
+
+    def _job(self, name: str) -> Job:
+        """By the paths of this outdir, which may be a copy."""
+        layout = self.layout
+        return replace(Job.load(layout.job(name)), chunks=layout.chunks(name), work=layout.work(name))
 
     def _assign_parts(self) -> dict[str, Parts]:
         """Unfinished samples get their parts, also after a rename, and finished ones are rid of theirs."""
@@ -167,12 +184,13 @@ class Plan:
         for name, result in self.finished.items():
             if not result.summary or result.summary["centroids"] != (given or own):
                 self.stale.add(layout.summary(name))
-        if self.without_table and not given:
+        if given and given == own:
+            return True
+        if not given and self._summaries_need(own):
             self.notices.append(
                 f"Keeping the centroids in {layout.centroids}, since new ones could not be counted "
                 f"for the samples whose tables keep_embeddings: false has deleted."
             )
-        if (given and given == own) or (self.without_table and not given):
             return True
 
         learned = {"clusters": settings.clusters, "seed": settings.seed, "samples": sorted(self.samples)}
@@ -181,15 +199,29 @@ class Plan:
         self._check_receipt("centroids", [layout.clusters_description, *tables, layout.centroids])
         return False
 
+    def _summaries_need(self, centroids: str | None) -> bool:
+        """Samples that are set aside count too, since they may return."""
+        summaries = [result.summary for result in self._holdings.results if not result.has_table]
+        return not self.settings.keep_embeddings and any(
+            summary["centroids"] == centroids and self._is_as_wanted(summary)
+            for summary in summaries
+            if summary
+        )
+
+    def _is_as_wanted(self, summary: dict[str, Any]) -> bool:
+        return summary.get("learned_with") in (
+            None,
+            {"clusters": self.settings.clusters, "seed": self.settings.seed},
+        )
+
     def _refuse_recounts(self, centroids: str | None) -> None:
         """A sample without a table can be compared only by the centroids that it was counted with."""
         settings, outdated = self.settings, {}
-        wanted = {"clusters": settings.clusters, "seed": settings.seed}
         for name in self.without_table:
             summary = self.finished[name].summary or {}
             if summary["centroids"] != centroids:
                 outdated[name] = f"other centroids than {settings.centroids or self.layout.centroids}"
-            elif not settings.centroids and summary.get("learned_with") not in (None, wanted):
+            elif not settings.centroids and not self._is_as_wanted(summary):
                 outdated[name] = "clusters: {clusters} and seed: {seed}".format(**summary["learned_with"])
         for name, counted_with in outdated.items():
             raise ReadvecError(
@@ -217,8 +249,7 @@ class Plan:
 
     def _description(self) -> dict[str, Any]:
         """`made_with` is what new vectors must go with."""
-        origins = [*self._holdings.results, *self._holdings.parts]
-        made_with = shared_part(origins[0].provenance) if origins else None
+        made_with = shared_part(self._binding[0].provenance) if self._binding else None
         return {"settings": asdict(self.settings), "made_with": made_with}
 
     def _notice(self, text: str, names: Iterable[str]) -> None:

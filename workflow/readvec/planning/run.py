@@ -90,7 +90,12 @@ class Run:
     def is_in_place(self, name: str) -> bool:
         """Whether the sample is finished, and its files need no moving."""
         result = self.plan and self.plan.finished.get(name)
-        return bool(result and result.label == name and not result.is_set_aside)
+        return bool(result and {place.stats for place in result.places} == {self.layout.stats(name)})
+
+    def summaries_to_await(self) -> list[Path]:
+        """One that `prepare` moves, and no job could make again, is awaited through `prepare`."""
+        moved = {name for name in self.plan.without_table if not self.is_in_place(name)} if self.plan else ()
+        return [self.layout.summary(name) for name in self.samples if name not in moved]
 
     def pattern(self, samples_of: Callable[[Plan], list[str]]) -> str:
         """A wildcard constraint for some of the plan's samples."""

@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 from typing import Any, Self
 
 from readvec.common.settings import Settings
-from readvec.jobs.gpus import visible_gpus
+from readvec.inference.hardware import visible_gpus
 from readvec.models.info import ModelInfo
 from readvec.reads.manifest import MIN_ROW_COST
 from readvec.samples.sample import Sample

@@ -5,6 +5,12 @@ from typing import Any, Self
 from readvec.common.files import stamp
 
 
+def portable(path: Path) -> str:
+    """A path inside the project is made relative, so that the project can move."""
+    here = Path.cwd()
+    return str(path.relative_to(here) if path.is_relative_to(here) else path)
+
+
 @dataclass(frozen=True)
 class Lane:
     """One file of reads, or two files of mates. Paths are absolute."""
@@ -40,18 +46,13 @@ class Sample:
         return [role for lane in self.lanes for role in lane.roles]
 
     def seen(self) -> list[dict[str, str]]:
-        """Each file's name and stamp."""
-        return [{"name": file.name, "stamp": stamp(file)} for file in self.files]
+        """Where each file is, and its stamp."""
+        return [{"at": portable(file), "stamp": stamp(file)} for file in self.files]
 
     def description(self) -> dict[str, Any]:
-        """As JSON, without the metadata. Paths inside the project are relative, so that it can move."""
-        here = Path.cwd()
+        """As JSON, without the metadata."""
         lanes = [
-            {
-                "files": [str(f.relative_to(here) if f.is_relative_to(here) else f) for f in lane.files],
-                "interleaved": lane.interleaved,
-            }
-            for lane in self.lanes
+            {"files": list(map(portable, lane.files)), "interleaved": lane.interleaved} for lane in self.lanes
         ]
         return {"sample": self.name, "lanes": lanes}
 

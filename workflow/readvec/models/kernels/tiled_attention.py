@@ -2,7 +2,10 @@
 
 FlashAttention works in tiles of 128 by 128 tokens, of which a 150-base read fills a twentieth.
 Here a tile is 32 or 64 tokens, and one program takes one tile of one head's queries in one window.
+It rotates q and k as it loads them, which spares writing them to memory and reading them again.
 """
+
+from dataclasses import dataclass
 
 import torch
 import triton
@@ -10,38 +13,56 @@ import triton.language as tl
 from torch import Tensor
 
 from readvec.models.batch import Batch
-from readvec.models.kernels.attention import Attend, flash_attention
+from readvec.models.kernels.attention import Attend, Attention, Positions
 
 SMALL_TILE, LARGE_TILE = 32, 64
 
 
 @triton.jit
-def attention_kernel(  # type: ignore[no-untyped-def]  # Triton gives annotations a meaning of its own
-    q, k, v, output, offsets, slopes, q_stride, k_stride, v_stride, scale,
-    HEADS: tl.constexpr, SIZE: tl.constexpr, ALIBI: tl.constexpr, TILE: tl.constexpr, TILE_SIZE: tl.constexpr,
+def _halves(  # type: ignore[no-untyped-def]  # Triton gives annotations a meaning of its own
+    rows, places, present, cos, sin, SIZE: tl.constexpr, ROTARY: tl.constexpr, HALF: tl.constexpr
+):  # fmt: skip
+    """The two halves of one head of q or k, for the tokens at `places` in their window."""
+    channel = tl.arange(0, HALF)[None, :]
+    inside = present[:, None] & (channel < SIZE // 2)
+    low = tl.load(rows + channel, mask=inside, other=0.0)
+    high = tl.load(rows + SIZE // 2 + channel, mask=inside, other=0.0)
+    if ROTARY:
+        cosine = tl.load(cos + places[:, None] * (SIZE // 2) + channel, mask=inside, other=0.0)
+        sine = tl.load(sin + places[:, None] * (SIZE // 2) + channel, mask=inside, other=0.0)
+        low, high = (low * cosine - high * sine).to(low.dtype), (high * cosine + low * sine).to(low.dtype)
+    return low, high
+
+
+@triton.jit
+def attention_kernel(  # type: ignore[no-untyped-def]
+    qkv, output, offsets, cos, sin, slopes, scale,
+    HEADS: tl.constexpr, SIZE: tl.constexpr, ROTARY: tl.constexpr, ALIBI: tl.constexpr,
+    TILE: tl.constexpr, HALF: tl.constexpr,
 ):  # fmt: skip
     window, head = tl.program_id(0) // HEADS, tl.program_id(0) % HEADS
     first = tl.load(offsets + window)
     length = tl.load(offsets + window + 1) - first
     if tl.program_id(1) * TILE >= length:
         return
-    channel = tl.arange(0, TILE_SIZE)[None, :]
-    columns = head * SIZE + channel
+    WIDTH: tl.constexpr = HEADS * SIZE
+    q = qkv + first.to(tl.int64) * (3 * WIDTH) + head * SIZE
     asking = tl.program_id(1) * TILE + tl.arange(0, TILE)
-    rows, inside = (first + asking).to(tl.int64)[:, None], (asking < length)[:, None] & (channel < SIZE)
-    queries = tl.load(q + rows * q_stride + columns, mask=inside, other=0.0)
+    q_rows = q + asking[:, None] * (3 * WIDTH)
+    q_low, q_high = _halves(q_rows, asking, asking < length, cos, sin, SIZE, ROTARY, HALF)
+    channel = tl.arange(0, 2 * HALF)[None, :]
 
     # The softmax is built up over tiles of keys, and rescaled whenever its maximum grows.
     highest = tl.full([TILE], float("-inf"), tl.float32)
     total = tl.zeros([TILE], tl.float32)
-    mixed = tl.zeros([TILE, TILE_SIZE], tl.float32)
+    mixed = tl.zeros([TILE, 2 * HALF], tl.float32)
     start = 0
     while start < length:
         at = start + tl.arange(0, TILE)
-        key_rows, present = (first + at).to(tl.int64)[:, None], (at < length)[:, None] & (channel < SIZE)
-        keys = tl.load(k + key_rows * k_stride + columns, mask=present, other=0.0)
-        values = tl.load(v + key_rows * v_stride + columns, mask=present, other=0.0)
-        scores = tl.dot(queries, tl.trans(keys)) * scale
+        k_rows = q + WIDTH + at[:, None] * (3 * WIDTH)
+        k_low, k_high = _halves(k_rows, at, at < length, cos, sin, SIZE, ROTARY, HALF)
+        values = tl.load(k_rows + WIDTH + channel, mask=(at < length)[:, None] & (channel < SIZE), other=0.0)
+        scores = tl.dot(q_high, tl.trans(k_high), tl.dot(q_low, tl.trans(k_low))) * scale
         if ALIBI:
             scores -= tl.load(slopes + head) * tl.abs(asking[:, None] - at[None, :])
         scores = tl.where((at < length)[None, :], scores, float("-inf"))
@@ -51,24 +72,33 @@ def attention_kernel(  # type: ignore[no-untyped-def]  # Triton gives annotation
         mixed = mixed * fading[:, None] + tl.dot(weights.to(values.dtype), values)
         highest = raised
         start += TILE
-    result = (mixed / total[:, None]).to(queries.dtype)
-    tl.store(output + rows * (HEADS * SIZE) + columns, result, mask=inside)
+    rows = output + (first + asking).to(tl.int64)[:, None] * WIDTH + head * SIZE
+    result = (mixed / total[:, None]).to(q_low.dtype)
+    tl.store(rows + channel, result, mask=(asking < length)[:, None] & (channel < SIZE))
 
 
-def tiled_attention(batch: Batch, slopes_A: Tensor | None, dtype: torch.dtype) -> Attend:
-    if batch.longest > LARGE_TILE and slopes_A is None:
-        return flash_attention(batch, slopes_A, dtype)
-    tile = SMALL_TILE if batch.longest <= SMALL_TILE else LARGE_TILE
+@dataclass(frozen=True)
+class TiledAttention:
+    for_long_windows: Attention
 
-    def attend(q_TAD: Tensor, k_TAD: Tensor, v_TAD: Tensor) -> Tensor:
-        _, heads, size = q_TAD.shape
-        output = q_TAD.new_empty(q_TAD.shape)
-        attention_kernel[(len(batch.offsets) - 1) * heads, triton.cdiv(batch.longest, tile)](
-            q_TAD, k_TAD, v_TAD, output, batch.offsets, slopes_A,
-            q_TAD.stride(0), k_TAD.stride(0), v_TAD.stride(0), size**-0.5,
-            HEADS=heads, SIZE=size, ALIBI=slopes_A is not None,
-            TILE=tile, TILE_SIZE=max(16, triton.next_power_of_2(size)), num_warps=tile // 16,
-        )  # fmt: skip
-        return output
+    def __call__(self, batch: Batch, positions: Positions, dtype: torch.dtype) -> Attend:
+        frequencies, slopes_A = positions
+        if batch.longest > LARGE_TILE and slopes_A is None:
+            return self.for_long_windows(batch, positions, dtype)
+        tile = SMALL_TILE if batch.longest <= SMALL_TILE else LARGE_TILE
+        cos = sin = None
+        if frequencies is not None:
+            angles = torch.arange(batch.longest, device=frequencies.device)[:, None] * frequencies
+            cos, sin = angles.cos(), angles.sin()
 
-    return attend
+        def attend(qkv: Tensor) -> Tensor:
+            tokens, heads, size = len(qkv), qkv.shape[1] // 3, qkv.shape[2]
+            output = qkv.new_empty(tokens, heads, size)
+            attention_kernel[(len(batch.offsets) - 1) * heads, triton.cdiv(batch.longest, tile)](
+                qkv.contiguous(), output, batch.offsets, cos, sin, slopes_A, size**-0.5,
+                HEADS=heads, SIZE=size, ROTARY=cos is not None, ALIBI=slopes_A is not None,
+                TILE=tile, HALF=max(16, triton.next_power_of_2(size // 2)), num_warps=tile // 16,
+            )  # fmt: skip
+            return output
+
+        return attend

@@ -1,0 +1,77 @@
+"""Every arithmetic and kernel of the device against float32 on the CPU, at the limits that jobs have."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+
+import numpy as np
+import torch
+
+from benchmarks.checkpoints import Shape, write_checkpoint
+from benchmarks.gpu_check.bench import Bench
+from benchmarks.markdown import Row
+from readvec.common.errors import first_line
+from readvec.common.settings import with_defaults
+from readvec.inference.accuracy import error_of, limits_of, varied_sequences
+from readvec.inference.arithmetic import REFERENCE, available
+from readvec.inference.devices import choose_device, native_precisions
+from readvec.inference.network_embedder import NetworkEmbedder
+from readvec.models.fetch import fetch_model
+from readvec.models.info import ModelInfo
+
+# Each family, with the head sizes of its published models.
+CASES = [
+    ("nt-v2", 32),
+    ("nt-v1", 75),
+    ("esm2", 24),
+    ("dnabert-2", 64),
+    ("nt-v2", 64),
+    ("nt-v1", 128),
+    ("nt-v2", 48),
+]
+
+
+def run(bench: Bench) -> Iterator[Row]:
+    for family, head_size in (CASES if bench.is_gpu else CASES[:4])[bench.index :: bench.count]:
+        shape = Shape(family, width=4 * head_size, layers=2, heads=4)
+        folder = write_checkpoint(bench.scratch / f"{family}-{head_size}", shape)
+        settings = with_defaults(model=str(folder), max_tokens=None if bench.is_gpu else 100)
+        model = fetch_model(settings)
+        on_cpu = NetworkEmbedder(model, replace(settings, device="cpu"), torch.device("cpu"))
+        plans = {name: on_cpu.plan_for(reads) for name, reads in _reads(model).items()}
+        reference = on_cpu.forward_in(REFERENCE)
+        expected = {name: reference(plan).numpy() for name, plan in plans.items()}
+
+        embedder = NetworkEmbedder(model, settings, device := choose_device(bench.device))
+        torch.compiler.reset()  # or it would stop compiling after a few shapes
+        for way in available(embedder.network, device, native_precisions(device)):
+            row: Row = {"family": family, "head size": head_size, "arithmetic": str(way)}
+            try:
+                forward = embedder.forward_in(way)
+                errors = {n: error_of(forward(plan).cpu().numpy(), expected[n]) for n, plan in plans.items()}
+            except Exception as error:  # a compiler or a kernel can fail in any way
+                yield row | {"ok": False, "error": f"{type(error).__name__}: {first_line(error)}"}
+                continue
+            over = [name for name, found in errors.items() if found.excess_over(limits_of(way.precision))]
+            drift, bias = np.max(list(errors.values()), axis=0).tolist()
+            yield row | {"drift": drift, "bias": bias, "ok": not over, "over the limit on": ", ".join(over)}
+
+
+def _reads(model: ModelInfo) -> dict[str, list[str]]:
+    """The longest window of a batch chooses the attention kernel, so each set stands for one."""
+    rng = np.random.default_rng(0)
+    tokens = {
+        "short reads": rng.integers(5, 22, 200),
+        "reads of up to 64 tokens": rng.integers(5, 50, 200),
+        "mixed lengths": np.geomspace(5, 1.5 * model.context, 40),
+    }
+    lengths = {name: (counts * model.bases_per_token).astype(int) for name, counts in tokens.items()}
+    sets = {
+        name: varied_sequences(own)
+        for name, own in (lengths | {"full windows": [model.window_bases] * 8}).items()
+    }
+    if model.tokenizer != "protein":
+        return sets
+    # Without stop codons, so that a read is translated whole.
+    return {
+        name: [read.replace("TA", "CA").replace("TG", "CG") for read in own] for name, own in sets.items()
+    }

@@ -1,0 +1,110 @@
+"""Finding a machine's GPUs, and saying when they go unused."""
+
+import os
+import sys
+from concurrent.futures import ThreadPoolExecutor
+
+import pytest
+import torch
+import torch.distributed as dist
+
+from helpers import NT_V2, REPO, call
+from readvec import ReadvecError, load_model
+from readvec.common.settings import with_defaults
+from readvec.inference import hardware
+from readvec.jobs import rank
+from readvec.jobs.job import Job
+from readvec.models.families import load_checkpoint
+
+SLICED = """GPU 0: NVIDIA A100 (UUID: GPU-aa)
+  MIG 3g.20gb     Device  0: (UUID: MIG-a1)
+  MIG 3g.20gb     Device  1: (UUID: MIG-a2)
+GPU 1: NVIDIA A100 (UUID: GPU-bb)
+"""
+
+
+@pytest.fixture
+def machine(tmp_path, monkeypatch):
+    """One without any GPU, to which a test adds files."""
+
+    def add(name, text):
+        (tmp_path / name).parent.mkdir(parents=True, exist_ok=True)
+        (tmp_path / name).write_text(text)
+        (tmp_path / name).chmod(0o755)
+
+    monkeypatch.setenv("PATH", str(tmp_path))
+    monkeypatch.setattr(hardware, "PCI_DEVICES", tmp_path / "pci")
+    monkeypatch.setattr(hardware, "AMD_COMPUTE", tmp_path / "kfd")
+    monkeypatch.setattr(torch.cuda, "is_available", lambda: False)
+    for name in ("CUDA_VISIBLE_DEVICES", "SLURM_JOB_ID"):
+        monkeypatch.delenv(name, raising=False)
+    hardware.visible_gpus.cache_clear()
+    yield add
+    hardware.visible_gpus.cache_clear()
+
+
+@pytest.mark.parametrize(
+    ("chosen", "visible"), [(None, "MIG-a1 MIG-a2 1"), ("1,0", "1 MIG-a1 MIG-a2"), ("MIG-a2", "MIG-a2")]
+)
+def test_a_sliced_card_stands_for_its_slices(machine, monkeypatch, chosen, visible):
+    machine("nvidia-smi", f"#!/bin/sh\necho '{SLICED}'")
+    if chosen:
+        monkeypatch.setenv("CUDA_VISIBLE_DEVICES", chosen)
+    assert hardware.visible_gpus() == tuple(visible.split())
+
+
+@pytest.mark.parametrize(("granted", "seen", "index"), [("MIG-a1,MIG-a2", "MIG-a2", 0), ("2,3", "2,3", 1)])
+def test_a_rank_on_slices_sees_only_its_own(monkeypatch, granted, seen, index):
+    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", granted)
+    monkeypatch.setattr(rank, "choose_device", lambda wanted, index=0, needed=1: index)
+    job = Job(None, None, load_model(NT_V2, device="cpu").info, with_defaults(), gpus=2, threads=2)
+    assert (rank._device(job, local_rank=1), os.environ["CUDA_VISIBLE_DEVICES"]) == (index, seen)
+
+
+@pytest.mark.parametrize(
+    ("files", "reason"),
+    [
+        ({"nvidia-smi": "#!/bin/sh\necho GPU 0: card"}, "this build of torch cannot use them"),
+        ({"pci/1/vendor": "0x10de\n", "pci/1/class": "0x030200\n"}, "nvidia-smi is missing"),
+        ({"kfd": ""}, "an AMD GPU"),
+    ],
+)
+def test_idle_gpus_are_named_and_hours_on_the_cpu_are_refused(machine, caplog, files, reason):
+    for name, text in files.items():
+        machine(name, text)
+    model = load_model(NT_V2, precision="fp32", kernels="plain")
+    assert model.embed(["ACGT"]).shape == (1, 32)
+    assert reason in caplog.text
+    with pytest.raises(ReadvecError, match=f"{reason}.*\n.*would take hours; set device=cpu"):
+        model.expect(10**10, 10**12)
+    assert (
+        hardware.idle_gpus(with_defaults(device="cpu")) is hardware.idle_gpus(with_defaults(gpus=0)) is None
+    )
+
+
+def test_a_machine_without_gpus_has_none_idle(machine):
+    machine("pci/1/vendor", "0x10de\n")
+    machine("pci/1/class", "0x068000\n")  # a bridge
+    assert hardware.idle_gpus(with_defaults()) is None
+
+
+def load_and_share(index, folder):
+    os.environ["GLOO_SOCKET_IFNAME"] = "lo"
+    network = load_checkpoint(NT_V2).network
+    for tensor in network.parameters():
+        tensor.data = tensor.data + index
+    rank.share_weights(network, dist.FileStore(f"{folder}/store", -1), index, 2)
+    torch.save(list(network.parameters()), f"{folder}/{index}.pt")
+
+
+def test_a_rank_that_loaded_other_weights_gets_those_of_rank_0(tmp_path):
+    script = "import sys, test_hardware; test_hardware.load_and_share(int(sys.argv[1]), sys.argv[2])"
+    with ThreadPoolExecutor() as threads:
+        list(
+            threads.map(
+                lambda index: call(sys.executable, "-c", script, index, tmp_path, cwd=REPO / "tests"), (0, 1)
+            )
+        )
+    expected = list(load_checkpoint(NT_V2).network.parameters())
+    for index in (0, 1):
+        torch.testing.assert_close(torch.load(tmp_path / f"{index}.pt"), expected, atol=0, rtol=0)
