@@ -25,6 +25,8 @@ from readvec.models.kernels.attention import flash_attention, per_length_attenti
 from readvec.reads.bases import random_sequences
 
 CUDA = torch.device("cuda", 0)
+# A CPU build of torch cannot index even a fake CUDA tensor. Any device but the host's shows the same faults.
+FAKE = CUDA if torch.backends.cuda.is_built() else torch.device("meta")
 FAMILIES = ["nt-v2", "nt-v1", "dnabert-2"]
 
 
@@ -62,7 +64,7 @@ def test_each_card_is_offered_what_it_has_in_the_order_of_speed(monkeypatch, cap
 
 def test_kernels_that_a_card_lacks_are_refused(monkeypatch):
     card(monkeypatch, 7)
-    with pytest.raises(ReadvecError, match="'kernels' is triton, but .* the card has compiled, plain"):
+    with pytest.raises(ReadvecError, match=r"'kernels' is triton, but .* the card has compiled, plain"):
         offered(kernels="triton")
 
 
@@ -158,7 +160,7 @@ class Launches:
     def __getitem__(self, grid):
         def launch(*arguments, **constants):
             tensors = [argument for argument in arguments if isinstance(argument, torch.Tensor)]
-            assert all(tensor.device == CUDA and tensor.is_contiguous() for tensor in tensors)
+            assert all(tensor.device == FAKE and tensor.is_contiguous() for tensor in tensors)
             assert tensors[0].dtype == tensors[1].dtype != torch.float32
             assert constants.get("SIZE", 8) % 8 == 0
             self.count += 1
@@ -183,9 +185,9 @@ def test_every_kind_on_fake_cuda_tensors(monkeypatch, family, kind):
     ]
     plan, way = model.plan_for(reads), Arithmetic("fp16" if kind != "fused" else "bf16", kind)
     with FakeTensorMode(allow_non_fake_inputs=True), torch.compiler.set_stance("force_eager"):
-        network = arithmetic.build(model.network, way, CUDA)
-        vectors = Forward(network, CUDA, "max" if kind == "plain" else "mean", 4096)(plan)
-    assert (vectors.shape, vectors.dtype, vectors.device) == ((len(reads), model.width), torch.float32, CUDA)
+        network = model.network.running(FAKE, arithmetic.DTYPES[way.precision], arithmetic._steps(way, CUDA))
+        vectors = Forward(network, FAKE, "max" if kind == "plain" else "mean", 4096)(plan)
+    assert (vectors.shape, vectors.dtype, vectors.device) == ((len(reads), model.width), torch.float32, FAKE)
     assert (attention.count > 0, product.count > 0) == (way.is_compiled, "triton" in kind)
 
 

@@ -219,10 +219,13 @@ def test_float32_is_true_whatever_the_calling_program_has_set(monkeypatch):
     model, seen = on_cpu(precision="fp32"), []
     expected = model.embed(READS)
     tamper(monkeypatch, lambda states, *_: seen.append(torch.backends.cuda.matmul.allow_tf32) or states)
-    monkeypatch.setattr(torch.backends.cuda.matmul, "fp32_precision", "tf32")
-    with torch.autocast("cpu"):
-        assert np.array_equal(model.embed(READS), expected)
-    assert (set(seen), torch.backends.cuda.matmul.fp32_precision) == ({False}, "tf32")
+    torch.backends.cuda.matmul.fp32_precision = "tf32"
+    try:
+        with torch.autocast("cpu"):
+            assert np.array_equal(model.embed(READS), expected)
+        assert (set(seen), torch.backends.cuda.matmul.fp32_precision) == ({False}, "tf32")
+    finally:
+        torch.set_float32_matmul_precision("highest")
 
 
 def test_a_maximum_does_not_hide_nan(monkeypatch):

@@ -33,7 +33,7 @@ def hub(tmp_path, monkeypatch):
         (snapshot := tmp_path / commit).mkdir(exist_ok=True)
         for file in commits[commit].iterdir():
             if any(fnmatch(file.name, pattern) for pattern in allow_patterns):
-                shutil.copy(file, snapshot)
+                shutil.copy2(file, snapshot)
         return snapshot
 
     monkeypatch.setattr(huggingface_hub, "snapshot_download", download)

@@ -8,6 +8,7 @@ default-resources:
   # slurm_partition: cpu  # for every job without a GPU
   # gpu_partition: gpu    # for jobs with GPUs
   # gpu_type: a100
+  # mem_mb_per_cpu: 1000  # where the site wants --mem-per-cpu and not --mem
   gpu_request: gpus       # `gres` where the site wants --gres=gpu:N and not --gpus=N
 
 # A job that was preempted, or ran out of time or memory, starts again with more and keeps its finished chunks.

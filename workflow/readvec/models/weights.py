@@ -37,4 +37,4 @@ def converted(network: Module, device: torch.device, dtype: torch.dtype) -> Modu
         id(p): frozen(p.to(device, dtype if id(p) in matrices else torch.float32).contiguous())
         for p in network.parameters()
     }
-    return copy.deepcopy(network, copies).to(device)
+    return copy.deepcopy(network, copies | {id(buffer): buffer.to(device) for buffer in network.buffers()})

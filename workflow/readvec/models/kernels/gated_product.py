@@ -19,7 +19,7 @@ CONFIGS = [
     triton.Config({"TOKENS": tokens, "COLUMNS": columns, "DEPTH": depth}, num_warps=warps, num_stages=stages)
     for tokens, columns, depth, warps, stages in [
         (128, 256, 64, 8, 3),
-        (128, 128, 64, 4, 3),
+        (128, 128, 64, 8, 3),
         (128, 128, 32, 4, 4),
     ]
 ]
