@@ -31,7 +31,7 @@ strand: forward
 # The model's context, special tokens included, where its config misstates it.
 max_tokens: null
 
-# The arithmetic: `fp32`, `bf16`, `fp16`, or `auto` for the fastest that passes the job's own check.
+# The arithmetic: `fp32`, `bf16`, `fp16`, `int8`, or `auto` for the fastest that passes the job's own check.
 precision: auto
 
 # The kernels: `auto` for the fastest that pass the job's own check, or one kind that docs/performance.md

@@ -46,8 +46,8 @@ properties:
     default: null
   precision:
     description: >-
-      The arithmetic: `fp32`, `bf16`, `fp16`, or `auto` for the fastest that passes the job's own check.
-    enum: [auto, fp32, bf16, fp16]
+      The arithmetic: `fp32`, `bf16`, `fp16`, `int8`, or `auto` for the fastest that passes the job's own check.
+    enum: [auto, fp32, bf16, fp16, int8]
     default: auto
   kernels:
     description: >-

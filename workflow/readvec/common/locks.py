@@ -1,11 +1,11 @@
-"""Folders that one process holds at a time. The system lifts a lock however that process ends."""
+"""Files and folders that one process holds at a time. The system lifts a lock however that process ends."""
 
 import fcntl
 import os
 import shutil
 import tempfile
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from pathlib import Path
 
 from readvec.common.errors import ReadvecError
@@ -54,3 +54,13 @@ def scratch_folder(parent: Path | None = None) -> Iterator[Path]:
     ):
         Path(folder, "in-use").touch()  # only now, so that nobody takes a new folder for an abandoned one
         yield Path(folder).absolute()
+
+
+@contextmanager
+def in_turn(path: Path) -> Iterator[None]:
+    """Wait until no other process holds this file. Where it cannot be made or locked, go ahead."""
+    with ExitStack() as stack:
+        with suppress(OSError):
+            path.parent.mkdir(parents=True, exist_ok=True)
+            fcntl.flock(stack.enter_context(path.open("a")), fcntl.LOCK_EX)
+        yield

@@ -42,7 +42,7 @@ class Settings:
     pooling: Literal["mean", "cls", "max", "last"]
     strand: Literal["forward", "both"]
     max_tokens: int | None
-    precision: Literal["auto", "fp32", "bf16", "fp16"]
+    precision: Literal["auto", "fp32", "bf16", "fp16", "int8"]
     kernels: str
     output_dtype: Literal["float16", "float32"]
     device: Literal["auto", "cuda", "cpu"]

@@ -1,6 +1,6 @@
 """The ways to run a network on a device, from the fastest to the safest."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cache, partial
 from typing import Any
@@ -10,7 +10,7 @@ from torch import Tensor
 
 from readvec.common.errors import ReadvecError
 from readvec.common.settings import Settings
-from readvec.inference.devices import name_of, native_precisions
+from readvec.inference.devices import has_int8, name_of, native_precisions
 from readvec.models.info import ModelInfo
 from readvec.models.kernels.attention import (
     AfterRotation,
@@ -19,6 +19,7 @@ from readvec.models.kernels.attention import (
     per_length_attention,
     rotate,
 )
+from readvec.models.kernels.int8 import Int8Matrix, int8_steps
 from readvec.models.kernels.onednn import packed_expansion, packed_product
 from readvec.models.model import Network
 from readvec.models.steps import Steps, activate, add_and_norm, expansion
@@ -28,10 +29,11 @@ DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
 KINDS = ["triton-cudnn", "cudnn", "triton", "compiled", "fused", "plain"]
 _WITHOUT_COMPILER = ("fused", "plain")
 
+_LEAST_INT8_WEIGHTS = 1 << 19  # in a layer; with fewer, rounding the inputs costs more than the products gain
 _CPU_BATCH_TOKENS = 1024  # more would push the activations out of cache
 _MAX_GPU_BATCH_TOKENS = 1 << 17
 # The work from which compiling and timing win back their start-up.
-_FLOPS_TO_COMPILE = {"cpu": 1e14, "cuda": 2e16}
+_FLOPS_TO_COMPILE = {"cpu": 2e13, "cuda": 2e16}
 
 
 @dataclass(frozen=True)
@@ -55,8 +57,10 @@ def worth_compiling(flops: float, device: torch.device) -> bool:
 
 
 def available(network: Network, device: torch.device, precisions: list[str]) -> list[Arithmetic]:
-    """By speed: a fast kernel of either 16-bit type comes before a slow one, and float32 last."""
+    """By speed. On a GPU, a fast kernel of either 16-bit type comes before a slow one."""
     found = [Arithmetic(name, kind) for name in precisions for kind in _kinds(network, device, name)]
+    if device.type == "cpu":  # where the precision matters more, and must not depend on a compiler
+        return found
     return sorted(
         found, key=lambda way: (way.precision == "fp32", not way.is_compiled, way.kernels == "plain")
     )
@@ -68,7 +72,12 @@ def candidates(
     precisions: list[str] = (
         native_precisions(device) if settings.precision == "auto" else [settings.precision]
     )
-    found = available(network, device, precisions)
+    if settings.precision == "auto" and network.layer_weights >= _LEAST_INT8_WEIGHTS:
+        precisions = ["int8", *precisions]
+    if not (found := available(network, device, precisions)):
+        raise ReadvecError(
+            "precision int8 needs an x86 CPU with AVX2, and a model that readvec runs natively"
+        )
     if settings.kernels == "auto":
         found = [way for way in found if long_windows or "cudnn" not in way.kernels]
         return [way for way in found if compiling or not way.is_compiled]
@@ -81,6 +90,8 @@ def candidates(
 
 
 def _kinds(network: Network, device: torch.device, precision: str) -> list[str]:
+    if precision == "int8":
+        return ["compiled", "fused"] if network.takes_steps and has_int8(device) else []
     if not network.takes_steps:
         return ["plain"]
     if not _has_fused_kernels(precision, device):
@@ -97,13 +108,25 @@ def _has_fused_kernels(precision: str, device: torch.device) -> bool:
     return precision == "bf16" or torch.backends.cpu.get_cpu_capability() == "AVX512"
 
 
-def build(network: Network, arithmetic: Arithmetic, device: torch.device) -> Network:
-    return network.running(device, DTYPES[arithmetic.precision], _steps(arithmetic, device))
+def build(
+    network: Network,
+    arithmetic: Arithmetic,
+    device: torch.device,
+    int8: Mapping[str, Int8Matrix] | None = None,
+) -> Network:
+    if int8 is None:
+        return network.running(device, DTYPES[arithmetic.precision], _steps(arithmetic, device))
+    floats = _steps(replace(arithmetic, precision="fp32"), device)
+    return network.running(device, torch.float32, int8_steps(int8, floats, _preparing(arithmetic)))
+
+
+def _preparing(arithmetic: Arithmetic) -> Callable[[Any], Any]:
+    """A few small functions serve every layer, and compile in a fraction of the time of a model."""
+    return _compiled if arithmetic.is_compiled else lambda function: function
 
 
 def _steps(arithmetic: Arithmetic, device: torch.device) -> Steps:
-    # Three small functions serve every layer, and compile in a fraction of the time of a model.
-    prepared = _compiled if arithmetic.is_compiled else lambda function: function
+    prepared = _preparing(arithmetic)
     steps = Steps(
         prepared(add_and_norm),
         AfterRotation(per_length_attention, prepared(rotate)),

@@ -42,6 +42,11 @@ def native_precisions(device: torch.device) -> list[str]:
     return ["bf16"] * any(features.get(name) for name in ("avx512_bf16", "bf16")) + ["fp32"]
 
 
+def has_int8(device: torch.device) -> bool:
+    is_x86 = device.type == "cpu" and torch.cpu.get_capabilities().get("avx2", False)
+    return is_x86 and torch.backends.mkldnn.is_available()
+
+
 @contextmanager
 def true_float32(device: torch.device) -> Iterator[None]:
     """Undo for a while what the environment or the calling program did to make float32 coarser."""

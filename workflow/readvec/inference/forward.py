@@ -1,7 +1,7 @@
 """The device's share of the work on a chunk. Nothing here waits for the device."""
 
 from collections.abc import Callable
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import numpy as np
 import torch
@@ -48,7 +48,7 @@ class Forward:
             runs = list(zip(counts[::-1].tolist(), sizes[::-1].tolist(), strict=True))
             batch = Batch(ids[start:stop], positions[start:stop], offsets[first : last + 1] - start, runs)
             try:
-                pooled.append(self._pool(self.network(batch), batch.offsets))
+                pooled.append(self._pooled(batch))
             except torch.OutOfMemoryError as error:
                 if last - first == 1:
                     raise ReadvecError(
@@ -60,12 +60,12 @@ class Forward:
             first = last
         return torch.cat(pooled)
 
-    def _pool(self, states_TH: Tensor, offsets: Tensor) -> Tensor:
+    def _pooled(self, batch: Batch) -> Tensor:
         if self.pooling == "cls":
-            return states_TH[offsets[:-1]]
+            return self.network(replace(batch, wanted_W=batch.offsets[:-1]))
         if self.pooling == "last":
-            return states_TH[offsets[1:] - 1]
-        return _reduce(states_TH, offsets, self.pooling)
+            return self.network(replace(batch, wanted_W=batch.offsets[1:] - 1))
+        return _reduce(self.network(batch), batch.offsets, self.pooling)
 
     def _join_windows(self, vectors: Tensor, plan: Plan) -> Tensor:
         """Each window counts by its tokens, which makes a mean the mean over all of them."""

@@ -3,6 +3,7 @@
 import logging
 import math
 from collections.abc import Callable, Sequence
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -15,6 +16,7 @@ from readvec.common.settings import Settings
 from readvec.inference import arithmetic
 from readvec.inference.accuracy import Error, limits_of, pick_reads
 from readvec.inference.arithmetic import REFERENCE, Arithmetic
+from readvec.inference.calibration import Calibration, Matrices
 from readvec.inference.devices import name_of
 from readvec.inference.embedder import Advance, Computed, Embedder, Method
 from readvec.inference.forward import Forward
@@ -29,6 +31,7 @@ from readvec.reads.bases import normalise, random_sequences
 
 # The check runs its reads in float32 too, and on every rank, so it takes several times this share of a job.
 _CHECKED_SHARE = 0.002
+_LEAST_CHECKED = 2000  # bases
 _HOURS_ON_A_CPU = 1e15  # FLOP
 
 log = logging.getLogger(__name__)
@@ -71,7 +74,7 @@ class NetworkEmbedder(Embedder):
                 f"{self._idle_gpus}\nOn the CPU this would take hours; set device=cpu to do so."
             )
         compiling = arithmetic.worth_compiling(self._flops, self.device)
-        own_reads = pick_reads(examples, self.info.window_bases, _CHECKED_SHARE * bases)
+        own_reads = pick_reads(examples, self.info.window_bases, max(_LEAST_CHECKED, _CHECKED_SHARE * bases))
         longest = max(map(len, own_reads), default=0)
         if self._forward and compiling == self._ready_for[0] and longest <= 2 * self._ready_for[1]:
             return
@@ -86,13 +89,26 @@ class NetworkEmbedder(Embedder):
         self._step_down()
 
     def forward_in(self, candidate: Arithmetic) -> Forward:
-        network = arithmetic.build(self.network, candidate, self.device)
+        int8 = self._int8 if candidate.precision == "int8" else None
+        if int8 == {}:
+            raise ReadvecError("calibration could not bring it near enough to float32")
+        network = arithmetic.build(self.network, candidate, self.device, int8)
         return Forward(
             network, self.device, self.settings.pooling, arithmetic.batch_tokens(self.info, self.device)
         )
 
     def plan_for(self, reads: Sequence[str]) -> Plan:
         return self._prepare(normalise(reads))
+
+    @cached_property
+    def _int8(self) -> Matrices:
+        info, settings = self.info, self.settings
+
+        def plan(reads: list[str]) -> Plan:
+            return make_plan(normalise(reads), self.tokenizer, info.context, both_strands=False)
+
+        calibration = Calibration(self.network, settings.pooling, info.bases_per_token, plan)
+        return calibration.matrices([info.weights_sha256, info.depth(settings.layer), info.context])
 
     def _self_check(self, own_reads: list[str]) -> SelfCheck:
         return SelfCheck(own_reads, self.plan_for, lambda: self.forward_in(REFERENCE))
@@ -132,14 +148,18 @@ class NetworkEmbedder(Embedder):
     def _try(self, candidate: Arithmetic) -> str | None:
         try:
             forward = self.forward_in(candidate)
-            errors = {} if candidate == REFERENCE else self._check.errors(forward)
-        except Exception as error:  # a compiler or a kernel can fail in any way
-            return f"{type(error).__name__}: {first_line(error)}"
-        for reads, found in errors.items():
-            if excess := found.excess_over(limits_of(candidate.precision)):
-                return f"on {reads}, {excess}"
-        self._forward, self.arithmetic = forward, candidate
-        self.error = Error(*map(max, zip(*errors.values(), strict=True)))
+            error, problem = (
+                (Error(), None)
+                if candidate == REFERENCE
+                else self._check.of(forward, limits_of(candidate.precision))
+            )
+        except ReadvecError as failure:
+            return str(failure)
+        except Exception as failure:  # a compiler or a kernel can fail in any way
+            return f"{type(failure).__name__}: {first_line(failure)}"
+        if problem:
+            return problem
+        self._forward, self.arithmetic, self.error = forward, candidate, error
         return None
 
     def _reject(self, candidate: Arithmetic, problem: str) -> None:

@@ -17,14 +17,21 @@ class SelfCheck:
     ) -> None:
         self.own_reads, self._plan, self._make_reference = own_reads, plan, reference
 
-    def errors(self, forward: Forward) -> dict[str, Error]:
-        """By the reads that they were measured on."""
-        expected_probe, *expected_own = self._reference
-        probe, *own = self._vectors(forward)
-        found = {"fixed reads": error_of(probe, expected_probe)}
-        if own:
-            found["this job's reads"] = error_of(own[0], expected_own[0], self._least_spread)
-        return found
+    def of(self, forward: Forward, limits: Error) -> tuple[Error, str | None]:
+        """The largest drift and bias, and which of them is too large, if any."""
+        (expected, *expected_own), (probe, *own) = self._reference, self._vectors(forward)
+        error = error_of(probe, expected)
+        if excess := error.excess_over(limits):
+            return error, f"on fixed reads, {excess}"
+        if not own:
+            return error, None
+        own_error = error_of(own[0], expected_own[0], self._own_spread)
+        # Chance in a few reads must not give one sample another precision than the rest.
+        lenient = limits._replace(
+            drift=round(limits.drift * (1 + 2 * _uncertainty(own[0], expected_own[0])), 5)
+        )
+        excess = own_error.excess_over(lenient)
+        return Error(*map(max, error, own_error)), excess and f"on this job's reads, {excess}"
 
     def prepare(self) -> None:
         """Compute the reference now, so that its weights never share the device with a candidate's."""
@@ -41,10 +48,26 @@ class SelfCheck:
         ]
 
     @property
-    def _least_spread(self) -> float:
-        """Half of what unrelated reads of that length have, for own reads that are few or nearly alike."""
+    def _own_spread(self) -> float:
+        """For reads that are few or nearly alike, at least that of unrelated ones of their length."""
+        (expected, own), count = self._reference, len(self.own_reads)
         probe = [read for reads in probe_sets() for read in reads]
         ours, theirs = (
             np.mean([1 / max(len(read), 30) for read in reads]) for reads in (self.own_reads, probe)
         )
-        return spread_of(self._reference[0]) * math.sqrt(ours / theirs) / 2
+        unrelated = spread_of(expected) * math.sqrt(ours / theirs)
+        return max(
+            spread_of(own) * math.sqrt(count / max(1, count - 1)), unrelated * (1 if count < 4 else 0.8)
+        )
+
+
+def _uncertainty(vectors: np.ndarray, reference: np.ndarray) -> float:
+    """The standard error of a drift, as a share of it."""
+    squares = [
+        np.square(x.astype(np.float64)).sum(axis=1)
+        for x in (vectors - reference, reference - reference.mean(axis=0))
+    ]
+    if not all(own.sum() > 0 for own in squares):
+        return 0.0
+    errors, spreads = (own / own.sum() for own in squares)
+    return min(0.1, float(np.linalg.norm(errors - spreads)) / 2)

@@ -11,7 +11,11 @@ class Batch:
     positions_T: Tensor  # in its window
     offsets: Tensor  # W + 1, int32
     runs: list[tuple[int, int]]  # (windows, length) for each length; on the host, so reading it never waits
+    wanted_W: Tensor | None = None  # one token of each window, if only its state is needed
 
     @property
     def longest(self) -> int:
         return self.runs[0][1]
+
+    def wanted(self, states_TH: Tensor) -> Tensor:
+        return states_TH if self.wanted_W is None else states_TH[self.wanted_W]

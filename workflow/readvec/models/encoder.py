@@ -76,9 +76,13 @@ class Encoder(nn.Module):
         self.layer_weights = matrix_entries(blocks[0])
         if padding := -(embeddings.shape[1] // config.heads) % _HEAD_MULTIPLE:
             self._widen_heads(padding)
+        for name, module in self.named_modules():
+            if isinstance(module, Linear):
+                module.name = name
         # `running` sets these.
         self.dtype, self.steps = torch.float32, Steps()
         self.layers: list[Layer] = []
+        self.first_qkv: Tensor | None = None  # for each token of the vocabulary
 
     def _widen_heads(self, padding: int) -> None:
         """Add channels of zeros, which change no result."""
@@ -106,6 +110,8 @@ class Encoder(nn.Module):
     def running(self, device: torch.device, dtype: torch.dtype, steps: Steps) -> Self:
         copy = converted(self, device, dtype)
         copy.dtype, copy.steps = dtype, steps
+        if self.blocks and self.config.positions != "absolute":
+            copy.first_qkv = self._first_qkv().to(device, dtype)
         copy.layers = [
             Layer(
                 block.attention_norm,
@@ -119,6 +125,12 @@ class Encoder(nn.Module):
         ]
         del copy.blocks  # a product may keep its matrix in a form of its own
         return copy
+
+    def _first_qkv(self) -> Tensor:
+        """It depends on nothing but the token, so it can be looked up."""
+        norm, qkv = self.blocks[0].attention_norm, self.blocks[0].qkv
+        normed = F.layer_norm(self.embeddings, norm.weight.shape, norm.weight, norm.bias, self.config.eps)
+        return F.linear(normed, qkv.weight, qkv.bias)
 
     def forward(self, batch: Batch) -> Tensor:
         config, steps = self.config, self.steps
@@ -137,7 +149,14 @@ class Encoder(nn.Module):
 
         update_TH = torch.zeros_like(x_TH, dtype=self.dtype)
         for layer in self.layers:
-            qkv = layer.qkv(normed(update_TH, layer.attention_norm)).unflatten(1, (3 * config.heads, -1))
-            update_TH = layer.mix(attend(qkv).flatten(1))
-            update_TH = layer.down(layer.up(normed(update_TH, layer.ffn_norm)))
-        return normed(update_TH, self.final_norm, torch.float32) if self.final_norm else x_TH + update_TH
+            input_TH = normed(update_TH, layer.attention_norm)
+            if layer is self.layers[0] and self.first_qkv is not None:
+                qkv = F.embedding(batch.ids_T, self.first_qkv)
+            else:
+                qkv = layer.qkv(input_TH)
+            mixed_TH = attend(qkv.unflatten(1, (3 * config.heads, -1))).flatten(1)
+            if layer is self.layers[-1]:  # from here on, no token depends on another
+                x_TH, mixed_TH = batch.wanted(x_TH), batch.wanted(mixed_TH)
+            update_TH = layer.down(layer.up(normed(layer.mix(mixed_TH), layer.ffn_norm)))
+        x_TH = normed(update_TH, self.final_norm, torch.float32) if self.final_norm else x_TH + update_TH
+        return x_TH if self.layers else batch.wanted(x_TH)

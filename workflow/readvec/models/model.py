@@ -13,7 +13,7 @@ from readvec.models.tokenizers.base import Tokenizer
 
 
 class Network(Protocol):
-    """A torch module that maps a Batch to a float32 state for each token."""
+    """A torch module that maps a Batch to a float32 state for each token that it wants."""
 
     takes_steps: bool  # whether it runs the Steps that it is given, or has kernels of its own
 

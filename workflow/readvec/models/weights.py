@@ -25,6 +25,8 @@ class Affine(nn.Module):
 class Linear(Affine):
     """The weights of a matrix product."""
 
+    name = ""  # in its network
+
 
 def matrix_entries(module: nn.Module) -> int:
     return sum(tensor.numel() for tensor in module.parameters() if tensor.ndim > 1)

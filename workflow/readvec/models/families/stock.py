@@ -69,7 +69,7 @@ class StockNetwork(nn.Module):
                 states = self.model(input_ids=ids, attention_mask=mask).last_hidden_state
         except _Reached as reached:
             states = reached.args[0]
-        return states[places].float()
+        return batch.wanted(states[places].float())
 
 
 def _raise_input(block: nn.Module, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> None:

@@ -1,0 +1,116 @@
+"""A model's int8 matrices. They are made once, from fixed synthetic DNA, so no user's reads shape them."""
+
+import logging
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+import torch
+from safetensors import SafetensorError
+from safetensors.torch import load_file, save_file
+from torch import Tensor
+
+from readvec.common.files import atomic, digest, remove_partials
+from readvec.common.locks import in_turn
+from readvec.common.paths import cache_folder
+from readvec.inference.accuracy import drift, varied_sequences
+from readvec.inference.forward import Forward
+from readvec.inference.plan import Plan
+from readvec.models.kernels.int8 import Int8Matrix, int8_steps
+from readvec.models.model import Network
+from readvec.models.rounding import rounded
+from readvec.models.steps import Product, Steps
+from readvec.models.weights import Linear
+from readvec.reads.bases import random_sequences
+
+Matrices = dict[str, Int8Matrix]
+
+# Raise this with any change to how the matrices are made or used.
+_VERSION = 1
+_TOKENS = 4096
+_AIMED_DRIFT = 0.028  # on reads without varied GC, which lie closer together than real ones
+_LEAST_SHARE = 0.5  # of the weights; with fewer in int8, too little is gained
+_CPU = torch.device("cpu")
+
+log = logging.getLogger(__name__)
+
+
+@dataclass(frozen=True)
+class Calibration:
+    network: Network
+    pooling: str
+    bases_per_token: float
+    plan: Callable[[list[str]], Plan]
+
+    def matrices(self, model: list[Any]) -> Matrices:
+        """Empty if int8 cannot come near enough to float32. `model` is all that tells this network apart."""
+        path = cache_folder() / f"int8-{digest([model, self.pooling, _VERSION])}.safetensors"
+        with in_turn(path.with_suffix(".lock")):  # so that all jobs of a run use the same
+            with suppress(OSError, SafetensorError):
+                saved = load_file(path)
+                names = {key.rpartition("/")[0] for key in saved}
+                return {
+                    name: Int8Matrix(*(saved[f"{name}/{f}"] for f in Int8Matrix._fields)) for name in names
+                }
+            log.warning("Calibrating int8 for this model. That happens once, and is kept in %s.", path.parent)
+            matrices = self._accurate_enough(self._rounded())
+            with suppress(OSError):
+                remove_partials(path)
+                with atomic(path) as partial:
+                    tensors = {
+                        f"{name}/{f}": t for name, own in matrices.items() for f, t in own._asdict().items()
+                    }
+                    save_file(tensors, partial)
+            return matrices
+
+    def _rounded(self) -> Matrices:
+        """One batch passes through the network, and each product is rounded for the inputs that it meets."""
+        matrices, plain = {}, Steps()
+
+        def watched(make: Callable[..., Product]) -> Callable[..., Product]:
+            def make_watched(linear: Linear, *options: Any) -> Product:
+                def product(x_TI: Tensor) -> Tensor:
+                    matrices[linear.name] = rounded(linear.weight, x_TI)
+                    return make(linear, *options)(x_TI)
+
+                return product
+
+            return make_watched
+
+        lengths = np.resize([100, 150, 150, 250, 300], int(_TOKENS * self.bases_per_token / 190))
+        steps = replace(plain, product=watched(plain.product), expansion=watched(plain.expansion))
+        network = self.network.running(_CPU, torch.float32, steps)
+        Forward(network, _CPU, "mean", batch_tokens=1 << 30)(self.plan(varied_sequences(lengths, seed=2)))
+        return matrices
+
+    def _accurate_enough(self, matrices: Matrices) -> Matrices:
+        """Without the products that cost the most drift for their size, as many as must stay in float32."""
+        drift_with, sizes = self._judge(48), {name: own.weights_OI.numel() for name, own in matrices.items()}
+        if (reached := drift_with(matrices)) <= _AIMED_DRIFT:
+            return matrices
+        drift_of_few = self._judge(8)
+        harm = {name: drift_of_few({name: matrix}) ** 2 for name, matrix in matrices.items()}
+        kept = sorted(matrices, key=lambda name: harm[name] / sizes[name])
+        while not reached <= _AIMED_DRIFT:
+            # The squares of the products' drifts add up, nearly.
+            allowed = sum(map(harm.__getitem__, kept)) * (_AIMED_DRIFT / reached) ** 2
+            kept = kept[
+                : min(len(kept) - 1, int(np.searchsorted(np.cumsum([harm[n] for n in kept]), allowed)))
+            ]
+            if sum(map(sizes.__getitem__, kept)) < _LEAST_SHARE * sum(sizes.values()):
+                return {}
+            reached = drift_with({name: matrices[name] for name in kept})
+        log.info("these products stay in float32: %s", ", ".join(sorted(matrices.keys() - set(kept))))
+        return {name: matrices[name] for name in kept}
+
+    def _judge(self, reads: int) -> Callable[[Matrices], float]:
+        plan = self.plan(random_sequences([150] * reads, seed=3))
+
+        def vectors(matrices: Matrices) -> np.ndarray:
+            network = self.network.running(_CPU, torch.float32, int8_steps(matrices, Steps()))
+            return Forward(network, _CPU, self.pooling, batch_tokens=1024)(plan).numpy()
+
+        reference = vectors({})
+        return lambda matrices: drift(vectors(matrices), reference)

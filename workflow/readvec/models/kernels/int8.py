@@ -1,0 +1,106 @@
+"""Matrix products in 8-bit integers on the CPU, through oneDNN. Shapes: T tokens, I inputs, O outputs.
+
+The mean of a batch's inputs goes through the float32 matrix, and only what is left of them through the
+rounded one. So the rounding adds no error that a sample's reads share, however unlike the calibration's they are.
+"""
+
+from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
+from typing import Any, NamedTuple
+
+import torch
+import torch.nn.functional as F
+from torch import Tensor
+
+from readvec.models.steps import Product, Steps, activate
+from readvec.models.weights import Linear
+
+# A CPU without VNNI adds each two neighbouring products in 16 bits. These limits keep that sum from
+# overflowing, and share the bits so that inputs and weights add about the same error.
+LARGEST_INPUT, LARGEST_PAIR = 204, 160
+
+_USUAL_TOKENS = 1024
+_TOKENS_FOR_MEAN = 256
+_MIXED_CHANNELS = 16
+
+
+class Int8Matrix(NamedTuple):
+    """W @ x is about scales * (weights @ mix(gains * x))."""
+
+    gains_I: Tensor
+    weights_OI: Tensor  # int8
+    scales_O: Tensor
+
+
+def mix(x_TI: Tensor) -> Tensor:
+    """A Hadamard transform across groups of channels, which spreads a large value over its group.
+
+    It serves the feed-forward's second product, whose inputs are mostly near 0 and now and then large.
+    """
+    pieces = list(x_TI.chunk(_MIXED_CHANNELS, dim=-1))
+    for _ in range(_MIXED_CHANNELS.bit_length() - 1):
+        pairs = list(zip(pieces[::2], pieces[1::2], strict=True))
+        pieces = [a + b for a, b in pairs] + [a - b for a, b in pairs]
+    return torch.cat(pieces, dim=-1)
+
+
+def is_mixed(weight_OI: Tensor) -> bool:
+    outputs, inputs = weight_OI.shape
+    return inputs > 1.5 * outputs and inputs % _MIXED_CHANNELS == 0
+
+
+def _to_bytes(x_TI: Tensor, means_I: Tensor, gains_I: Tensor, mixed: bool) -> tuple[Tensor, Tensor, Tensor]:
+    """With, for each token, the value of a byte of 0 and that of one step."""
+    x_TI = (x_TI - means_I) * gains_I
+    x_TI = mix(x_TI) if mixed else x_TI
+    lows_T1 = x_TI.amin(dim=-1, keepdim=True)
+    steps_T1 = (x_TI.amax(dim=-1, keepdim=True) - lows_T1).clamp(min=1e-20) / LARGEST_INPUT
+    return ((x_TI - lows_T1) * (1 / steps_T1) + 0.5).to(torch.uint8), lows_T1, steps_T1
+
+
+def _to_floats(sums_TO: Tensor, lows_T1: Tensor, steps_T1: Tensor, totals_O: Tensor, bias_O: Tensor) -> Tensor:
+    return torch.addcmul(bias_O, lows_T1, totals_O).addcmul_(sums_TO, steps_T1)
+
+
+def _to_activations(activation: str, gated: bool, *sums_and_scales: Tensor) -> Tensor:
+    return activate(_to_floats(*sums_and_scales), activation, gated)
+
+
+def int8_steps(
+    matrices: Mapping[str, Int8Matrix],
+    otherwise: Steps,
+    prepared: Callable[[Any], Any] = lambda function: function,
+) -> Steps:
+    """A product without a matrix stays as `otherwise` has it. `prepared` may compile a function."""
+
+    def product(linear: Linear) -> Product:
+        if linear.name not in matrices:
+            return otherwise.product(linear)
+        return _product(linear, matrices[linear.name], prepared(_to_bytes), prepared(_to_floats))
+
+    def expansion(up: Linear, activation: str, gated: bool) -> Product:
+        if up.name not in matrices:
+            return otherwise.expansion(up, activation, gated)
+        finish = partial(prepared(_to_activations), activation, gated)
+        return _product(up, matrices[up.name], prepared(_to_bytes), finish)
+
+    return replace(otherwise, product=product, expansion=expansion)
+
+
+def _product(
+    linear: Linear, matrix: Int8Matrix, to_bytes: Callable[..., Any], finish: Callable[..., Tensor]
+) -> Product:
+    gains_I, weights_OI, scales_O = matrix
+    packed = torch.ops.onednn.qlinear_prepack(weights_OI, [_USUAL_TOKENS, len(gains_I)])
+    zeros_O, totals_O = torch.zeros(len(scales_O), dtype=torch.long), weights_OI.sum(dim=1) * scales_O
+
+    def multiply(x_TI: Tensor) -> Tensor:
+        means_I = x_TI[:_TOKENS_FOR_MEAN].mean(dim=0)
+        bytes_TI, lows_T1, steps_T1 = to_bytes(x_TI, means_I, gains_I, is_mixed(weights_OI))
+        sums_TO = torch.ops.onednn.qlinear_pointwise(
+            bytes_TI, 1.0, 0, packed, scales_O, zeros_O, None, 1.0, 0, torch.float32, "none", [], ""
+        )
+        return finish(sums_TO, lows_T1, steps_T1, totals_O, F.linear(means_I, linear.weight, linear.bias))
+
+    return multiply
