@@ -111,9 +111,8 @@ class Tuned:
         }
         if self.dtype != torch.float32:
             self.models["cast"] = stock_model(folder, "sdpa").esm.to(device, self.dtype)
-        if (
-            compiled
-        ):  # layer by layer, which compiles once; under autocast it would cast the weights in every call
+        # Layer by layer, which compiles once. Under autocast it would cast the weights in every call.
+        if compiled:
             self.models = dict([self.models.popitem()])
             for layer in next(iter(self.models.values())).encoder.layer:
                 layer.compile(dynamic=True)
@@ -145,6 +144,10 @@ class Tuned:
         means, tokens = self._pool(self._tokenized(batches))
         return means[np.argsort(order)], tokens[np.argsort(order)]
 
+    def states(self, ids: Tensor, mask: Tensor, is_padded: bool) -> Tensor:
+        with torch.autocast(self.device.type, self.dtype, enabled=self.mode == "autocast"):
+            return self.models[self.mode](ids, mask if is_padded else None).last_hidden_state
+
     def _batches(self, texts: list[str]) -> tuple[np.ndarray, list[list[str]]]:
         order = np.argsort([-len(text) for text in texts], kind="stable")
         batches, start = [], 0
@@ -166,8 +169,7 @@ class Tuned:
         means, tokens = [], []
         for arrays in batches:
             ids, mask = (torch.from_numpy(array).to(self.device, non_blocking=True) for array in arrays)
-            with torch.autocast(self.device.type, self.dtype, enabled=self.mode == "autocast"):
-                states = self.models[self.mode](ids, None if arrays[1].all() else mask).last_hidden_state
+            states = self.states(ids, mask, is_padded=not arrays[1].all())
             means.append((states * mask[..., None]).sum(1, dtype=torch.float32) / mask.sum(1, keepdim=True))
             tokens.append(arrays[1].sum(1))
         return torch.cat(means).cpu().numpy(), np.concatenate(tokens)

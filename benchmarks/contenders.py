@@ -89,13 +89,18 @@ class Baseline:
     def __init__(self, name: str, model: ModelInfo, device: torch.device) -> None:
         # Here, since transformers must not count towards readvec's start-up.
         from benchmarks.baselines import Plain, Tuned
+        from benchmarks.peers import Peer
 
         self.model, self.device, folder = model, device, Path(str(model.folder))
         self._tuned_for: list[str] = []
         letters = 1 if model.tokenizer == "protein" else model.bases_per_token
-        self.runner = (
-            Plain(folder, device) if name == "plain" else Tuned(folder, device, letters, "compile" in name)
-        )
+        self.runner: Plain | Tuned
+        if name == "plain":
+            self.runner = Plain(folder, device)
+        elif name.startswith("tuned"):
+            self.runner = Tuned(folder, device, letters, "compile" in name)
+        else:
+            self.runner = Peer(name, folder, letters)
 
     def run(self, reads: list[str], folder: Path) -> Result:
         folder.mkdir(parents=True)

@@ -40,10 +40,11 @@ PRESETS = {
     "full": {name: list(LENGTHS) for name in ("nt-v2-50m", "nt-v2-500m", "esm2-35m")},
 }
 # The share of the ceiling that each might reach, by which it is given reads for about --seconds.
-_EXPECTED_SHARE = {
-    "cuda": {"plain": 0.01, "readvec": 0.5},
-    "cpu": {"plain": 0.8, "tuned": 0.8, "readvec": 0.8},
-}
+_EXPECTED_SHARE = {"cuda": {"plain": 0.01, "readvec": 0.5}, "cpu": {"readvec": 1.3}}
+_USUAL_SHARE = {"cuda": 0.15, "cpu": 0.8}
+_PEERS = [
+    f"{library} {precision}" for library in ("onnxruntime", "openvino") for precision in ("fp32", "int8")
+]
 _ESSENTIAL = ("plain", "tuned", "readvec")
 _COLUMNS = [
     "model",
@@ -67,6 +68,7 @@ class Race:
     rounds: int = 3
     seconds: float = 3  # about how long each measurement lasts
     sample_reads: int = 40_000_000  # the size of job that readvec prepares for
+    peers: bool = False
 
 
 @dataclass(frozen=True)
@@ -83,7 +85,10 @@ def main() -> None:
     device = choose_device(options.device)
     hardware = name_of(device) if device.type == "cuda" else f"{torch.get_num_threads()} CPU threads"
     print(f"{hardware}, torch {torch.__version__}\n\n{markdown.header(_COLUMNS)}", flush=True)
-    cases, race = PRESETS[options.preset], Race(options.rounds, options.seconds, options.sample_reads)
+    cases, race = (
+        PRESETS[options.preset],
+        Race(options.rounds, options.seconds, options.sample_reads, options.peers),
+    )
     for name in options.models or cases:
         with tempfile.TemporaryDirectory() as scratch:
             folder = write_checkpoint(Path(scratch), SHAPES[name]) if name in SHAPES else name
@@ -99,9 +104,16 @@ def compare(name: str, settings: Settings, workloads: list[str], race: Race) -> 
     device, model = choose_device(settings.device), fetch_model(settings)
     precision = settings.precision if settings.precision in DTYPES else native_precisions(device)[0]
     contenders = ["plain", "tuned", *["tuned+compile"] * (device.type == "cuda"), "readvec"]
+    contenders += ["readvec fp32", *_PEERS] * race.peers
     flops = race.seconds * measure_ceiling(device, DTYPES[precision])
     trials = [
-        Trial(one, model, settings, flops * _EXPECTED_SHARE[device.type].get(one, 0.15), race.sample_reads)
+        Trial(
+            one,
+            model,
+            settings,
+            flops * _EXPECTED_SHARE[device.type].get(one, _USUAL_SHARE[device.type]),
+            race.sample_reads,
+        )
         for one in contenders
     ]
     with ExitStack() as stack:
@@ -159,8 +171,9 @@ def start_up(trial: Trial) -> None:
 def _started(trial: Trial) -> tuple[Readvec | Baseline, float]:
     switch_threads_promptly()
     start, device = time.perf_counter(), choose_device(trial.settings.device)
-    if trial.contender == "readvec":
-        return Readvec(trial.model, trial.settings, device, trial.sample_reads), time.perf_counter() - start
+    if trial.contender.startswith("readvec"):
+        settings = replace(trial.settings, precision="fp32") if "fp32" in trial.contender else trial.settings
+        return Readvec(trial.model, settings, device, trial.sample_reads), time.perf_counter() - start
     return Baseline(trial.contender, trial.model, device), time.perf_counter() - start
 
 
@@ -219,10 +232,9 @@ def _options() -> argparse.Namespace:
     )
     parser.add_argument("--rounds", type=int, default=3)
     parser.add_argument("--device", choices=["auto", "cuda", "cpu"], default="auto")
-    parser.add_argument(
-        "--precision", choices=["auto", *DTYPES], default="auto", help="readvec's and the ceiling's"
-    )
+    parser.add_argument("--precision", choices=["auto", "int8", *DTYPES], default="auto")
     parser.add_argument("--kernels", choices=["auto", *KINDS], default="auto")
+    parser.add_argument("--peers", action="store_true", help="add ONNX Runtime and OpenVINO, on a CPU")
     parser.add_argument("--seconds", type=float, default=3, help="about how long each measurement lasts")
     parser.add_argument(
         "--sample-reads", type=int, default=40_000_000, help="the job size that readvec prepares for"

@@ -1,3 +1,4 @@
+import huggingface_hub.constants
 import pytest
 import torch
 from hypothesis import HealthCheck, settings
@@ -30,6 +31,16 @@ def pytest_collection_modifyitems(items):
 def pytest_runtest_setup(item):
     if item.get_closest_marker("gpu") and not torch.cuda.is_available():
         pytest.skip("torch sees no CUDA device")
+
+
+@pytest.fixture(scope="session", autouse=True)
+def own_cache(tmp_path_factory):
+    """One for all workers, and not the user's. Downloaded models stay where they are."""
+    shared = tmp_path_factory.getbasetemp()
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setenv("HF_HOME", huggingface_hub.constants.HF_HOME)
+        patch.setenv("XDG_CACHE_HOME", str((shared.parent if "popen" in shared.name else shared) / "cache"))
+        yield
 
 
 @pytest.fixture(scope="session")

@@ -17,7 +17,7 @@ from huggingface_hub.errors import GatedRepoError
 from helpers import ESM2, GOLDEN, NT_V2, READVEC, REPO, call
 from readvec import ReadvecError, load_model
 from readvec.common.settings import with_defaults
-from readvec.inference.accuracy import drift
+from readvec.inference.accuracy import Error, drift, error_of
 from readvec.models.fetch import fetch_model
 from readvec.models.published import PUBLISHED, SEQUENCE, TOLERANCE
 from readvec.reads.bases import normalise
@@ -103,7 +103,9 @@ def test_real_esm2_against_stock_transformers(esm2):
             [stock(ids, torch.ones_like(ids)).last_hidden_state.mean(1).numpy() for ids in inputs]
         )
     assert drift(exact.embed(reads), reference) < 1e-4
-    assert drift(load_model(ESM2).embed(reads), reference) < 0.03
+    default = load_model(ESM2)
+    assert not error_of(default.embed(reads), reference).excess_over(Error(drift=0.03, bias=0.01))
+    assert default.method.stepped_down == ()
 
 
 @pytest.mark.hub

@@ -33,7 +33,7 @@ _LEAST_INT8_WEIGHTS = 1 << 19  # in a layer; with fewer, rounding the inputs cos
 _CPU_BATCH_TOKENS = 1024  # more would push the activations out of cache
 _MAX_GPU_BATCH_TOKENS = 1 << 17
 # The work from which compiling and timing win back their start-up.
-_FLOPS_TO_COMPILE = {"cpu": 2e13, "cuda": 2e16}
+_FLOPS_TO_COMPILE = {"cpu": 3e13, "cuda": 2e16}
 
 
 @dataclass(frozen=True)

@@ -16,6 +16,8 @@ from readvec.models.kernels.attention import Positions
 from readvec.models.steps import Product, Steps
 from readvec.models.weights import Affine, Linear, converted, frozen, matrix_entries
 
+# Larger tensors leave a CPU's cache, and the allocator gets each one from the system anew, page by page.
+_CPU_FFN_VALUES = 1 << 22
 _HEAD_MULTIPLE = 8  # fast attention kernels need it, and AgroNT's heads have 75 channels
 
 
@@ -49,6 +51,11 @@ class Layer(NamedTuple):
     ffn_norm: Affine
     up: Product
     down: Product
+    ffn_tokens: int  # the most that the feed-forward takes at a time
+
+    def feed_forward(self, x_TH: Tensor) -> Tensor:
+        pieces = [self.down(self.up(piece)) for piece in x_TH.chunk(-(-len(x_TH) // self.ffn_tokens))]
+        return pieces[0] if len(pieces) == 1 else torch.cat(pieces)
 
 
 class Encoder(nn.Module):
@@ -120,6 +127,7 @@ class Encoder(nn.Module):
                 block.ffn_norm,
                 steps.expansion(block.up, self.config.activation, self.config.gated),
                 steps.product(block.down),
+                _CPU_FFN_VALUES // len(block.up.weight) if device.type == "cpu" else 1 << 30,
             )
             for block in copy.blocks
         ]
@@ -157,6 +165,6 @@ class Encoder(nn.Module):
             mixed_TH = attend(qkv.unflatten(1, (3 * config.heads, -1))).flatten(1)
             if layer is self.layers[-1]:  # from here on, no token depends on another
                 x_TH, mixed_TH = batch.wanted(x_TH), batch.wanted(mixed_TH)
-            update_TH = layer.down(layer.up(normed(layer.mix(mixed_TH), layer.ffn_norm)))
+            update_TH = layer.feed_forward(normed(layer.mix(mixed_TH), layer.ffn_norm))
         x_TH = normed(update_TH, self.final_norm, torch.float32) if self.final_norm else x_TH + update_TH
         return x_TH if self.layers else batch.wanted(x_TH)

@@ -1,7 +1,7 @@
 """Matrix products in 8-bit integers on the CPU, through oneDNN. Shapes: T tokens, I inputs, O outputs.
 
 The mean of a batch's inputs goes through the float32 matrix, and only what is left of them through the
-rounded one. So the rounding adds no error that a sample's reads share, however unlike the calibration's they are.
+rounded one. So rounding adds little error that a sample's reads share, whatever they are like.
 """
 
 from collections.abc import Callable, Mapping
@@ -21,6 +21,8 @@ from readvec.models.weights import Linear
 LARGEST_INPUT, LARGEST_PAIR = 204, 160
 
 _USUAL_TOKENS = 1024
+# A product is run as a convolution of size 1, for which oneDNN has faster kernels with AVX2.
+_POINTWISE = [1, 1], [0, 0], [1, 1], 1  # stride, padding, dilation and groups
 _TOKENS_FOR_MEAN = 256
 _MIXED_CHANNELS = 16
 
@@ -59,7 +61,9 @@ def _to_bytes(x_TI: Tensor, means_I: Tensor, gains_I: Tensor, mixed: bool) -> tu
     return ((x_TI - lows_T1) * (1 / steps_T1) + 0.5).to(torch.uint8), lows_T1, steps_T1
 
 
-def _to_floats(sums_TO: Tensor, lows_T1: Tensor, steps_T1: Tensor, totals_O: Tensor, bias_O: Tensor) -> Tensor:
+def _to_floats(
+    sums_TO: Tensor, lows_T1: Tensor, steps_T1: Tensor, totals_O: Tensor, bias_O: Tensor
+) -> Tensor:
     return torch.addcmul(bias_O, lows_T1, totals_O).addcmul_(sums_TO, steps_T1)
 
 
@@ -92,15 +96,18 @@ def _product(
     linear: Linear, matrix: Int8Matrix, to_bytes: Callable[..., Any], finish: Callable[..., Tensor]
 ) -> Product:
     gains_I, weights_OI, scales_O = matrix
-    packed = torch.ops.onednn.qlinear_prepack(weights_OI, [_USUAL_TOKENS, len(gains_I)])
+    shape = [1, len(gains_I), _USUAL_TOKENS, 1]
+    packed = torch.ops.onednn.qconv_prepack(weights_OI[..., None, None], scales_O, 1.0, 0, *_POINTWISE, shape)
     zeros_O, totals_O = torch.zeros(len(scales_O), dtype=torch.long), weights_OI.sum(dim=1) * scales_O
 
     def multiply(x_TI: Tensor) -> Tensor:
         means_I = x_TI[:_TOKENS_FOR_MEAN].mean(dim=0)
         bytes_TI, lows_T1, steps_T1 = to_bytes(x_TI, means_I, gains_I, is_mixed(weights_OI))
-        sums_TO = torch.ops.onednn.qlinear_pointwise(
-            bytes_TI, 1.0, 0, packed, scales_O, zeros_O, None, 1.0, 0, torch.float32, "none", [], ""
+        image = bytes_TI[None, :, None].permute(0, 3, 1, 2)
+        sums = torch.ops.onednn.qconv_pointwise(
+            image, 1.0, 0, packed, scales_O, zeros_O, None, *_POINTWISE, 1.0, 0, torch.float32, "none", [], ""
         )
+        sums_TO = sums.permute(0, 2, 3, 1).reshape(len(x_TI), -1)
         return finish(sums_TO, lows_T1, steps_T1, totals_O, F.linear(means_I, linear.weight, linear.bias))
 
     return multiply
