@@ -47,6 +47,14 @@ def has_int8(device: torch.device) -> bool:
     return is_x86 and torch.backends.mkldnn.is_available()
 
 
+def keep_freed_memory() -> None:
+    """glibc hands freed memory back to the system, until it has seen a block this large come and go.
+
+    Fetching a batch's activations anew, page by page, costs up to a fifth of the time.
+    """
+    torch.empty(31 << 20, dtype=torch.uint8)
+
+
 @contextmanager
 def true_float32(device: torch.device) -> Iterator[None]:
     """Undo for a while what the environment or the calling program did to make float32 coarser."""

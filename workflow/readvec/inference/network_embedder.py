@@ -17,7 +17,7 @@ from readvec.inference import arithmetic
 from readvec.inference.accuracy import Error, limits_of, pick_reads
 from readvec.inference.arithmetic import REFERENCE, Arithmetic
 from readvec.inference.calibration import Calibration, Matrices
-from readvec.inference.devices import name_of
+from readvec.inference.devices import keep_freed_memory, name_of
 from readvec.inference.embedder import Advance, Computed, Embedder, Method
 from readvec.inference.forward import Forward
 from readvec.inference.hardware import idle_gpus
@@ -40,6 +40,7 @@ log = logging.getLogger(__name__)
 class NetworkEmbedder(Embedder):
     def __init__(self, info: ModelInfo, settings: Settings, device: torch.device) -> None:
         super().__init__(info, settings)
+        keep_freed_memory()
         model = load_checkpoint(Path(str(info.folder)))
         model.network.stop_at(info.depth(settings.layer))
         self.network, self.tokenizer, self.device = model.network, model.tokenizer, device

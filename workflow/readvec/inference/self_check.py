@@ -15,47 +15,45 @@ class SelfCheck:
     def __init__(
         self, own_reads: list[str], plan: Callable[[list[str]], Plan], reference: Callable[[], Forward]
     ) -> None:
-        self.own_reads, self._plan, self._make_reference = own_reads, plan, reference
-
-    def of(self, forward: Forward, limits: Error) -> tuple[Error, str | None]:
-        """The largest drift and bias, and which of them is too large, if any."""
-        (expected, *expected_own), (probe, *own) = self._reference, self._vectors(forward)
-        error = error_of(probe, expected)
-        if excess := error.excess_over(limits):
-            return error, f"on fixed reads, {excess}"
-        if not own:
-            return error, None
-        own_error = error_of(own[0], expected_own[0], self._own_spread)
-        # Chance in a few reads must not give one sample another precision than the rest.
-        lenient = limits._replace(
-            drift=round(limits.drift * (1 + 2 * _uncertainty(own[0], expected_own[0])), 5)
-        )
-        excess = own_error.excess_over(lenient)
-        return Error(*map(max, error, own_error)), excess and f"on this job's reads, {excess}"
+        self._fixed, self._own = list(map(plan, probe_sets())), [plan(own_reads)] if own_reads else []
+        self._make_reference = reference
 
     def prepare(self) -> None:
         """Compute the reference now, so that its weights never share the device with a candidate's."""
         _ = self._reference
+
+    def of(self, forward: Forward, limits: Error) -> tuple[Error, str | None]:
+        """The largest drift and bias, and which of them is too large, if any."""
+        (expected, *expected_own), (fixed, *own) = self._reference, self._vectors(forward)
+        error = error_of(fixed, expected)
+        if excess := error.excess_over(limits):
+            return error, f"on fixed reads, {excess}"
+        if not own:
+            return error, None
+        own_error = error_of(own[0], expected_own[0], self._own_spread())
+        # Chance in a few reads must not give one sample another precision than the rest.
+        lenient = round(limits.drift * (1 + 2 * _uncertainty(own[0], expected_own[0])), 5)
+        excess = own_error.excess_over(limits._replace(drift=lenient))
+        return Error(*map(max, error, own_error)), excess and f"on this job's reads, {excess}"
 
     @cached_property
     def _reference(self) -> list[np.ndarray]:
         return self._vectors(self._make_reference())
 
     def _vectors(self, forward: Forward) -> list[np.ndarray]:
-        groups = [probe_sets(), [self.own_reads]] if self.own_reads else [probe_sets()]
-        return [
-            np.concatenate([forward(self._plan(reads)).cpu().numpy() for reads in sets]) for sets in groups
-        ]
+        groups = filter(None, [self._fixed, self._own])
+        return [np.concatenate([forward(plan).cpu().numpy() for plan in plans]) for plans in groups]
 
-    @property
     def _own_spread(self) -> float:
-        """For reads that are few or nearly alike, at least that of unrelated ones of their length."""
-        (expected, own), count = self._reference, len(self.own_reads)
-        probe = [read for reads in probe_sets() for read in reads]
+        """Reads that are few or nearly alike count as spread about as far as unrelated ones of their length."""
+        expected, own = self._reference
+        # The variance of a mean over tokens goes with one over their number.
         ours, theirs = (
-            np.mean([1 / max(len(read), 30) for read in reads]) for reads in (self.own_reads, probe)
+            np.mean(1 / np.concatenate([np.diff(plan.offsets) for plan in plans]))
+            for plans in (self._own, self._fixed)
         )
         unrelated = spread_of(expected) * math.sqrt(ours / theirs)
+        count = len(own)
         return max(
             spread_of(own) * math.sqrt(count / max(1, count - 1)), unrelated * (1 if count < 4 else 0.8)
         )
@@ -63,11 +61,10 @@ class SelfCheck:
 
 def _uncertainty(vectors: np.ndarray, reference: np.ndarray) -> float:
     """The standard error of a drift, as a share of it."""
-    squares = [
+    errors, spreads = (
         np.square(x.astype(np.float64)).sum(axis=1)
-        for x in (vectors - reference, reference - reference.mean(axis=0))
-    ]
-    if not all(own.sum() > 0 for own in squares):
+        for x in (vectors - reference, reference - reference.mean(0))
+    )
+    if not (errors.sum() > 0 and spreads.sum() > 0):
         return 0.0
-    errors, spreads = (own / own.sum() for own in squares)
-    return min(0.1, float(np.linalg.norm(errors - spreads)) / 2)
+    return min(0.1, float(np.linalg.norm(errors / errors.sum() - spreads / spreads.sum())) / 2)
