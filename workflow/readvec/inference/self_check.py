@@ -45,7 +45,7 @@ class SelfCheck:
         return [np.concatenate([forward(plan).cpu().numpy() for plan in plans]) for plans in groups]
 
     def _own_spread(self) -> float:
-        """Reads that are few or nearly alike count as spread about as far as unrelated ones of their length."""
+        """Few or nearly alike reads count as spread about as far as unrelated ones of their length."""
         expected, own = self._reference
         # The variance of a mean over tokens goes with one over their number.
         ours, theirs = (
