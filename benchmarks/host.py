@@ -2,6 +2,7 @@
 
 import argparse
 import multiprocessing
+import resource
 import shutil
 import subprocess
 import sys
@@ -9,20 +10,24 @@ import tempfile
 import time
 from collections.abc import Callable
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import replace
+from dataclasses import asdict, replace
+from functools import partial
 from pathlib import Path
-from typing import Any
+from typing import Any, TypeVar
 
 import numpy as np
 from xopen import xopen
 
+from benchmarks.scale import write_samples
 from readvec.cohort.centroids import Centroids, learn_centroids
 from readvec.cohort.summary import summary_of
+from readvec.common.files import write_json
 from readvec.common.settings import with_defaults
 from readvec.common.threads import switch_threads_promptly
 from readvec.inference.embedder import Advance, Computed, Embedder
 from readvec.inference.plan import Plan, make_plan
 from readvec.jobs.job import Job
+from readvec.jobs.launch import run_job
 from readvec.jobs.worker import embed_chunks
 from readvec.models.info import KMER_INFO
 from readvec.models.kmer_frequencies import kmer_frequencies
@@ -31,13 +36,17 @@ from readvec.models.tokenizers.base import Vocabulary
 from readvec.models.tokenizers.kmer import KmerTokenizer
 from readvec.reads.bases import normalise, random_sequences
 from readvec.reads.chunking import chunk_sample
+from readvec.reads.chunks import read_chunk
 from readvec.samples.sample import Lane, Sample
 from readvec.tables.merge import merge_parts
 from readvec.tables.reader import Table
 
+T = TypeVar("T")
+
 GOLDEN = Path(__file__).parents[1] / "tests/data/golden"
 SETTINGS = with_defaults()
-WIDE = replace(KMER_INFO, width=512)
+WIDE = replace(KMER_INFO, family="a network", width=512)  # the family decides how a table is encoded
+READVEC = [sys.executable, "-m", "readvec"]
 PAIRS_A_BLOCK = 100_000
 
 
@@ -47,7 +56,7 @@ class WithoutModel(Embedder):
     def __init__(self) -> None:
         super().__init__(WIDE, SETTINGS)
         self._tokenizer = KmerTokenizer(Vocabulary(GOLDEN / "nt-v2/model/vocab.txt"))
-        self._vectors = np.random.default_rng(0).normal(size=(30_000, WIDE.width)).astype(np.float16)
+        self._vectors = np.random.default_rng(0).normal(size=(70_000, WIDE.width)).astype(np.float16)
 
     def expect(self, sequences: int, bases: int) -> None:
         """There is nothing to set up."""
@@ -100,6 +109,14 @@ def tokenizers(folder: Path) -> None:
         print(
             f"| {name} | {5 * len(chunk) / (time.process_time() - start):,.0f} reads/s a core | |", flush=True
         )
+    # However many cores share the rest, the calling thread's own part limits the whole.
+    start, own = time.perf_counter(), time.thread_time()
+    subword(normalise(reads * 3))
+    for name, seconds in (
+        ("all cores", time.perf_counter() - start),
+        ("its serial part", time.thread_time() - own),
+    ):
+        print(f"| byte-pair tokenizer, {name} | {3 * len(reads) / seconds:,.0f} reads/s | |", flush=True)
 
 
 def stage(name: str, sample: Sample, folder: Path) -> None:
@@ -131,47 +148,106 @@ def stage(name: str, sample: Sample, folder: Path) -> None:
 
 def start_up(folder: Path) -> None:
     from benchmarks.checkpoints import SHAPES, write_checkpoint
-    from readvec.jobs.launch import run_job
     from readvec.jobs.parts import read_work
     from readvec.models.fetch import fetch_model
 
     settings = with_defaults(model=str(write_checkpoint(folder / "model", SHAPES["nt-v2-50m"])), device="cpu")
     model = fetch_model(settings)
-    chunk_sample(write_pairs(folder, 1000), folder / "few", settings, model.window_bases)
-    job, start = (
-        Job(folder / "few", folder / "work", model, settings, 0, multiprocessing.cpu_count()),
-        time.perf_counter(),
-    )
+    model.save(folder / "model.json")
+    write_json(folder / "run.json", {"settings": asdict(settings)})
+    chunk_sample(write_pairs(folder, 100), folder / "chunks", settings, model.window_bases)
+    files = {"run": "run.json", "model": "model.json", "chunks": "chunks", "work": "work", "job": "job.json"}
+    options = [f"--{name}={folder / file}" for name, file in files.items()]
+    beyond = []
+    for _ in range(3):
+        start = time.perf_counter()
+        _run(folder, "step", "embed", *options, "--gpus=0", f"--threads={multiprocessing.cpu_count()}")
+        seconds, work = time.perf_counter() - start, read_work(Job.load(folder / "job.json").parts, 0)
+        assert work
+        beyond.append(seconds - work.seconds)
+        shutil.rmtree(folder / "work")
+    print(f"| embed job, beyond the arithmetic, best of 3 | {min(beyond):.1f} s | |", flush=True)
+
+
+def small_samples(folder: Path) -> None:
+    write_samples(folder, 36, reads=1500)
+    _run(folder, "run", "--config", "samples=samples.tsv", "model=kmer")
+    used = resource.getrusage(resource.RUSAGE_CHILDREN)
+    print(f"| 36 samples of 1,500 reads, `kmer` | {used.ru_utime + used.ru_stime:.0f} CPU seconds | |")
+
+
+def disk(folder: Path, given: Sample | None) -> None:
+    """Chunks and parts are at their peak when merge begins."""
+    job = Job(folder / "chunks", folder / "work", KMER_INFO, with_defaults(model="kmer"), 0, 2)
+    sample, start = given or write_pairs(folder, 2 * PAIRS_A_BLOCK), time.perf_counter()
+    chunk_sample(sample, job.chunks, job.settings, KMER_INFO.window_bases)
     run_job(job)
-    work = read_work(job.parts, 0)
-    assert work
-    beyond = time.perf_counter() - start - work.seconds
-    start = time.perf_counter()
-    subprocess.run([sys.executable, "-c", "import readvec.cli.step, readvec.jobs.launch"], check=True)
-    beyond += time.perf_counter() - start
-    print(f"| embed job on 1,000 reads, beyond the arithmetic | {beyond:.1f} s | |")
+    merge_parts(job, table := folder / "table.parquet")
+    speed = job.manifest.reads_in / (time.perf_counter() - start)
+    held = sum(path.stat().st_size for path in [*job.chunks.iterdir(), *job.parts.iterdir()])
+    print(f"| `kmer`, from reads to table | {speed:,.0f} reads/s | |")
+    print(f"| `kmer`, chunks and parts | {held / table.stat().st_size:.2f} times the table | |")
+
+
+def repeats(folder: Path, given: Sample | None) -> None:
+    if not given:
+        # A few variants make up most of the reads, and a long tail the rest.
+        variants = random_sequences([250] * 100_000)
+        reads = [variants[at % len(variants)] for at in np.random.default_rng(0).zipf(1.2, 200_000)]
+        (folder / "r.fasta").write_text("".join(f">r{at}\n{read}\n" for at, read in enumerate(reads)))
+    sample = given or Sample("benchmark", (Lane(folder / "r.fasta"),))
+    job = Job(folder / "chunks", folder / "work", WIDE, SETTINGS, 0, 2)
+    chunks = range(len(chunk_sample(sample, job.chunks, SETTINGS, WIDE.window_bases).chunk_rows))
+    embed_chunks(job, WithoutModel(), chunks, 0, lambda rows: None)
+    stats = merge_parts(job, folder / "table.parquet")
+    distinct = {read for index in chunks for read in read_chunk(job.chunks, index)["sequence"].to_pylist()}
+    counts = f"{stats['rows']:,} reads, {len(distinct):,} of them distinct"
+    print(f"| {counts} | {stats['sequences_computed']:,} computed | |")
+
+
+def _run(folder: Path, *arguments: str) -> None:
+    done = subprocess.run([*READVEC, *arguments], cwd=folder, capture_output=True, text=True)
+    assert done.returncode == 0, done.stderr
+
+
+def _alone(function: Callable[..., T], *arguments: Any) -> T:
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
+        return process.submit(function, *arguments).result()
+
+
+def stages(folder: Path, given: Sample | None, sizes: list[int]) -> None:
+    for reads in sizes[:1] if given else sizes:
+        (own := folder / str(reads)).mkdir()
+        sample = given or _alone(write_pairs, own, reads)
+        for name in ("chunk_reads", "a rank without its model", "merge", "learn", "assigning clusters"):
+            _alone(stage, name, sample, own)
+        shutil.rmtree(own)
 
 
 def main() -> None:
+    names = ["tokenizers", "start", "stages", "repeats", "disk", "samples"]
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--only", nargs="+", choices=names, default=names)
     parser.add_argument(
-        "--reads", type=int, nargs="*", default=[2_000_000], help="each million takes 2.2 GB of disk"
+        "--reads", type=int, nargs="+", default=[2_000_000], help="each million takes 2.2 GB of disk"
     )
-    sizes = parser.parse_args().reads
-    print("| step | speed | peak memory |\n|---|---|---|", flush=True)
-    spawn = multiprocessing.get_context("spawn")
-    with (
-        tempfile.TemporaryDirectory() as scratch,
-        ProcessPoolExecutor(1, spawn, max_tasks_per_child=1) as process,
-    ):
-        process.submit(tokenizers, Path(scratch)).result()
-        process.submit(start_up, Path(scratch)).result()
-        for reads in sizes:
-            (folder := Path(scratch, str(reads))).mkdir()
-            sample = process.submit(write_pairs, folder, reads).result()
-            for name in ("chunk_reads", "a rank without its model", "merge", "learn", "assigning clusters"):
-                process.submit(stage, name, sample, folder).result()
-            shutil.rmtree(folder)
+    parser.add_argument(
+        "--fastq", type=Path, nargs="+", help="a file or a pair, for stages, repeats and disk"
+    )
+    options = parser.parse_args()
+    given = Sample("benchmark", (Lane(*options.fastq),)) if options.fastq else None
+    measures: dict[str, Callable[[Path], None]] = {
+        "tokenizers": tokenizers,
+        "start": start_up,
+        "stages": partial(stages, given=given, sizes=options.reads),
+        "repeats": partial(repeats, given=given),
+        "disk": partial(disk, given=given),
+        "samples": small_samples,
+    }
+    print("| step | result | peak memory |\n|---|---|---|", flush=True)
+    for name in options.only:
+        with tempfile.TemporaryDirectory() as folder:
+            _alone(measures[name], Path(folder))
 
 
 if __name__ == "__main__":
