@@ -14,6 +14,7 @@ from readvec.reads import records
 from readvec.reads.chunking import chunk_sample
 from readvec.reads.chunks import ROW_SCHEMAS, read_chunk
 from readvec.reads.manifest import manifest_path
+from readvec.reads.repeats import REPEAT_COLUMNS
 from readvec.reads.tickets import last_drawn_ticket, tickets
 from readvec.samples.sample import Lane, Sample
 
@@ -30,6 +31,7 @@ def chunked(sample, window=1000, **chosen):
     with tempfile.TemporaryDirectory() as folder:
         manifest = chunk_sample(sample, Path(folder), settings, window)
         chunks = [read_chunk(Path(folder), index) for index in range(len(manifest.chunk_rows))]
+    chunks = [chunk.drop_columns(REPEAT_COLUMNS) for chunk in chunks]
     assert all(chunk.drop_columns("sequence").schema == ROW_SCHEMAS[settings.unit] for chunk in chunks)
     assert manifest.reads_in == manifest.reads_embedded + sum(manifest.reads_dropped.values())
     return manifest, [row for chunk in chunks for row in chunk.to_pylist()]

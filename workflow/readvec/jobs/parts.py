@@ -30,19 +30,20 @@ class Work:
 
 @dataclass(frozen=True)
 class Part:
-    keys: pa.Table  # the chunk's KEY_COLUMNS, by which merge proves that the vectors are its own
+    keys: pa.Table  # KEY_COLUMNS of the embedded rows, by which merge proves that the vectors are theirs
     vectors: np.ndarray
     work: Work
 
 
-def write_part(folder: Path, index: int, part: Part) -> None:
+def write_part(folder: Path, index: int, part: Part, compress: bool = False) -> None:
+    """Shares of 4-mers compress to a quarter. A network's vectors would hardly shrink."""
     # A vector is one opaque value here: Parquet writes that many times faster than a list.
     rows, width = part.vectors.shape
     kind = pa.binary(width * part.vectors.itemsize)
     column = pa.Array.from_buffers(kind, rows, [None, pa.py_buffer(part.vectors)])
     metadata = {"work": json.dumps(asdict(part.work)), "dtype": part.vectors.dtype.name, "chunk": str(index)}
     table = part.keys.append_column("vector", column).replace_schema_metadata(metadata)
-    write_intermediate(part_path(folder, index), table)
+    write_intermediate(part_path(folder, index), table, compress)
 
 
 def read_part(folder: Path, index: int) -> Part | None:
@@ -51,8 +52,8 @@ def read_part(folder: Path, index: int) -> Part | None:
         table = pq.ParquetFile(part_path(folder, index), page_checksum_verification=True).read(
             use_threads=False
         )
-        values = table["vector"].combine_chunks().buffers()[1]
-        vectors = np.frombuffer(values, table.schema.metadata[b"dtype"].decode()).reshape(len(table), -1)
+        column, dtype = table["vector"].combine_chunks(), np.dtype(table.schema.metadata[b"dtype"].decode())
+        vectors = np.frombuffer(column.buffers()[1], (dtype, column.type.byte_width // dtype.itemsize))
         return Part(table.select(KEY_COLUMNS), vectors, _work(table.schema, index))
     return None
 

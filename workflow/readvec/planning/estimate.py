@@ -18,7 +18,7 @@ _EXAMPLES = 2000
 class Estimate:
     reads_in: float
     size: Size
-    distinct_share: float  # repeats within a chunk are embedded once
+    distinct_share: float  # repeats are embedded once; a whole sample has more of them than its first reads
     examples: list[str]
 
 
@@ -41,10 +41,9 @@ def estimate(sample: Sample, settings: Settings) -> Estimate:
     drawn = min(1, settings.max_reads * mates / max(1, reads_in)) if settings.max_reads else 1
     everything = list(itertools.chain(*kept))
     size = Size(bases_in, reads * drawn, bases * drawn, max(map(len, everything), default=0))
-    in_a_chunk = min(size.reads, settings.chunk_bases * reads / max(1, bases))
-    chunk = random.Random(0).sample(everything, min(len(everything), max(1, round(in_a_chunk))))
-    distinct = list(dict.fromkeys(chunk))
-    share = sum(map(len, distinct)) / max(1, sum(map(len, chunk))) if settings.unit != "joined" else 1
+    some = random.Random(0).sample(everything, min(len(everything), max(1, round(size.reads))))
+    distinct = list(dict.fromkeys(some))
+    share = sum(map(len, distinct)) / max(1, sum(map(len, some))) if settings.unit != "joined" else 1
     return Estimate(reads_in, size, share, distinct[:_EXAMPLES])
 
 

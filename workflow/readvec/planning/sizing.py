@@ -8,7 +8,7 @@ from typing import Any, Self
 from readvec.common.settings import Settings
 from readvec.jobs.gpus import visible_gpus
 from readvec.models.info import ModelInfo
-from readvec.reads.manifest import MIN_ROW_COST
+from readvec.reads.manifest import MIN_ROW_COST, REPEAT_SLOTS
 from readvec.samples.sample import Sample
 
 # Assumed, not measured: a third of an A100's peak. Time limits leave room for a card a fifth as fast.
@@ -129,7 +129,8 @@ class Sizing:
         return wanted if settings.ranks == "auto" else min(wanted, settings.ranks)
 
     def merge(self, attempt: int) -> Request:
-        mem_mb = _mb(1000 + 4 * self._chunk_vectors_mb + 6e-6 * self.size.longest)
+        repeats_mb = min(self.rows, REPEAT_SLOTS) * self.model.width * 4e-6
+        mem_mb = _mb(1000 + 4 * self._chunk_vectors_mb + repeats_mb + 6e-6 * self.size.longest)
         return Request(mem_mb, _minutes(self._host_seconds)).on_attempt(attempt)
 
     def summarise(self, attempt: int) -> Request:

@@ -13,6 +13,7 @@ from readvec.common.threads import ahead
 from readvec.reads.chunks import write_chunk
 from readvec.reads.lanes import SampleReads
 from readvec.reads.manifest import MIN_ROW_COST, Manifest
+from readvec.reads.repeats import RepeatFinder
 from readvec.reads.selection import Selection
 from readvec.reads.units import as_joined, as_windows
 from readvec.samples.sample import Sample
@@ -27,9 +28,9 @@ def chunk_sample(sample: Sample, folder: Path, settings: Settings, window_bases:
     if settings.unit != "read":
         rows = (as_windows if settings.unit == "window" else as_joined)(rows, window_bases)
 
-    chunk_rows = []
+    chunk_rows, repeats = [], RepeatFinder()
     for index, chunk in enumerate(ahead(_chunks(rows, settings.chunk_bases))):
-        write_chunk(folder, index, chunk)
+        write_chunk(folder, index, repeats.mark(chunk))
         chunk_rows.append(len(chunk))
     if sample.seen() != files:
         raise ReadvecError(

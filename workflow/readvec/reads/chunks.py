@@ -30,16 +30,15 @@ def read_chunk(folder: Path, index: int, columns: list[str] | None = None) -> pa
 
 
 def write_chunk(folder: Path, index: int, chunk: pa.Table) -> None:
-    write_intermediate(chunk_path(folder, index), chunk)
+    write_intermediate(chunk_path(folder, index), chunk, compress=True)
 
 
-def write_intermediate(path: Path, table: pa.Table) -> None:
-    """Checksummed, but not compressed: that would take as long as parsing, for a file that is soon gone."""
+def write_intermediate(path: Path, table: pa.Table, compress: bool) -> None:
     with atomic(path) as partial:
         pq.write_table(
             table,
             partial,
-            compression="none",
+            compression="zstd" if compress else "none",
             use_dictionary=False,
             write_statistics=False,
             write_page_checksum=True,

@@ -10,6 +10,8 @@ from readvec.samples.sample import Sample
 
 # In bases, towards a chunk's size. However short a read, its vector takes as much room as any other.
 MIN_ROW_COST = 64
+# How many sequences are remembered, so that later chunks need not embed them again.
+REPEAT_SLOTS = 1 << 17
 
 
 @dataclass(frozen=True)

@@ -14,6 +14,7 @@ from readvec.common.threads import ahead
 from readvec.jobs.job import Job, part_path
 from readvec.jobs.parts import KEY_COLUMNS, Part, read_part, read_work
 from readvec.reads.chunks import ROW_SCHEMAS, read_chunk
+from readvec.reads.repeats import RepeatedVectors, without_repeats
 from readvec.tables.draw import Draw
 from readvec.tables.format import embedding_column, table_writer, vector_type
 from readvec.tables.stats import provenance_of, stats_of
@@ -36,15 +37,22 @@ def merge_parts(
     with atomic_together(paths) as partials:
         partial_of = dict(zip(paths, partials, strict=True))
         with table_writer(partial_of[table], schema, provenance) as writer:
-            for chunk, part in ahead(_proven(job)):
-                columns = [*chunk.drop_columns("sequence").columns, embedding_column(part.vectors)]
-                writer.write_table(pa.table(columns, schema=schema))
-                draw.offer(chunk, part.vectors)
+            for rows in ahead(_rows(job, schema, draw)):
+                writer.write_table(rows)
         if draw_to:
             draw.save(partial_of[draw_to], provenance)
         if stats_to:
             partial_of[stats_to].write_text(as_json(stats))
     return stats
+
+
+def _rows(job: Job, schema: pa.Schema, draw: Draw) -> Iterator[pa.Table]:
+    """All the work but encoding, which keeps a thread busy on its own."""
+    ids, repeated = schema.names[:-1], RepeatedVectors(job.model.width, job.settings.output_dtype)
+    for chunk, part in _proven(job):
+        vectors = repeated.complete(chunk, part.vectors)
+        draw.offer(chunk.select([*ids, "sequence"]), vectors)
+        yield pa.table([*chunk.select(ids).columns, embedding_column(vectors)], schema=schema)
 
 
 def _proven(job: Job) -> Iterator[tuple[pa.Table, Part]]:
@@ -53,7 +61,11 @@ def _proven(job: Job) -> Iterator[tuple[pa.Table, Part]]:
     last, reads, bases = -1, 0, 0
     for index, rows in enumerate(manifest.chunk_rows):
         chunk, part = read_chunk(job.chunks, index), read_part(job.parts, index)
-        if part is None or not part.keys.equals(chunk.select(KEY_COLUMNS)):
+        if part is None:
+            _lost(job, index)
+        # A part that an earlier release made holds the repeats too.
+        embedded = chunk if len(part.keys) == len(chunk) else without_repeats(chunk)
+        if not part.keys.equals(embedded.select(KEY_COLUMNS)):
             _lost(job, index)
         order = 2 * chunk["read_index"].to_numpy() + chunk["mate"].to_numpy()
         steps = np.diff(order, prepend=last)
