@@ -8,6 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 
 from readvec import __version__
+from readvec.cli.process import start_lean
 from readvec.common.errors import ReadvecError
 from readvec.common.settings import MODEL_SETTINGS, schema
 from readvec.common.threads import switch_threads_promptly
@@ -19,13 +20,15 @@ _EMBED_SETTINGS = (
 
 
 def main() -> None:
-    parser = _parser()
+    is_internal = sys.argv[1:2] in (["step"], ["member"])
     if sys.argv[1:2] == ["run"]:  # all that follows is Snakemake's, --help too
         arguments = argparse.Namespace(command="run", snakemake=sys.argv[2:])
     else:
-        arguments = parser.parse_args()
-    _log_to_stderr(timed=arguments.command in ("step", "member"))
+        arguments = (_internal_parser() if is_internal else _parser()).parse_args()
+    _log_to_stderr(timed=is_internal)
     switch_threads_promptly()
+    if arguments.command == "embed":
+        start_lean()
     try:
         importlib.import_module(f"readvec.cli.{arguments.command.replace('-', '_')}").main(arguments)
     except (ReadvecError, OSError) as error:
@@ -70,8 +73,14 @@ def _parser() -> argparse.ArgumentParser:
     check = command("check-model", "show what a model is, and its drift and speed on this machine")
     check.add_argument("model", metavar="MODEL", help=schema()["model"]["description"])
     _add_settings(check, MODEL_SETTINGS)
+    return parser
 
-    step = commands.add_parser("step")  # this and the next are internal; without help, they are not listed
+
+def _internal_parser() -> argparse.ArgumentParser:
+    """Apart from the others, whose help comes from the schema, which is slow to load."""
+    parser = argparse.ArgumentParser(prog="readvec")
+    commands = parser.add_subparsers(dest="command")
+    step = commands.add_parser("step")
     step.add_argument("name")
     step.add_argument("options", nargs=argparse.REMAINDER)
     member = commands.add_parser("member")

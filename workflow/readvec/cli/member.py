@@ -1,9 +1,9 @@
 """`readvec member node|rank FOLDER`: a process that an embed job starts."""
 
 import argparse
-import os
 import sys
 
+from readvec.cli.process import exit_at_once, start_lean
 from readvec.common.errors import ReadvecError
 from readvec.jobs.meeting import Meeting
 
@@ -17,6 +17,7 @@ def main(arguments: argparse.Namespace) -> None:
 
             run_node(meeting)
         else:
+            start_lean()
             from readvec.jobs.rank import run_rank
 
             run_rank(meeting)
@@ -27,4 +28,4 @@ def main(arguments: argparse.Namespace) -> None:
     except Exception as error:
         meeting.report_failure(f"{type(error).__name__}: {error}")
         raise
-    os._exit(0)  # all is on disk, and unloading torch takes a second
+    exit_at_once()

@@ -10,16 +10,16 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import get_args, get_origin
 
-from readvec.cli import cohort_steps, sample_steps
+from readvec.cli.process import exit_at_once, start_lean
 from readvec.common.logs import append_errors_to
 
-STEPS: dict[str, Callable[..., None]] = {
-    step.__name__: step for step in (*sample_steps.STEPS, *cohort_steps.STEPS)
-}
+_FOR_EACH_SAMPLE = ("chunk_reads", "embed", "merge", "summarise")
 
 
 def main(arguments: argparse.Namespace) -> None:
-    step, parser = STEPS[arguments.name], argparse.ArgumentParser(f"readvec step {arguments.name}")
+    if arguments.name in _FOR_EACH_SAMPLE:
+        start_lean()
+    step, parser = _step(arguments.name), argparse.ArgumentParser(f"readvec step {arguments.name}")
     parser.add_argument("--log", type=Path)
     for name, parameter in inspect.signature(step).parameters.items():
         is_list = get_origin(parameter.annotation) is list
@@ -31,3 +31,15 @@ def main(arguments: argparse.Namespace) -> None:
     if log := options.pop("log"):
         append_errors_to(log)
     step(**options)
+    exit_at_once()
+
+
+def _step(name: str) -> Callable[..., None]:
+    from readvec.cli.sample_steps import STEPS
+
+    steps: tuple[Callable[..., None], ...] = STEPS
+    if name not in (step.__name__ for step in steps):
+        from readvec.cli import cohort_steps
+
+        steps = cohort_steps.STEPS
+    return {step.__name__: step for step in steps}[name]

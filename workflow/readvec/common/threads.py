@@ -1,8 +1,10 @@
-"""Overlapping one stage of a pipeline with the next."""
+"""Overlapping one stage of a pipeline with the next, and telling libraries how many threads to start."""
 
+import os
 import sys
-from collections.abc import Generator, Iterable
+from collections.abc import Generator, Iterable, Iterator, Mapping
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager
 from typing import TypeVar
 
 T = TypeVar("T")
@@ -11,6 +13,19 @@ T = TypeVar("T")
 def switch_threads_promptly() -> None:
     """By default, a thread back from C code waits 5 ms for the interpreter, which stalls its stage."""
     sys.setswitchinterval(1e-4)
+
+
+@contextmanager
+def environment(variables: Mapping[str, str]) -> Iterator[None]:
+    """For the libraries that are loaded meanwhile."""
+    before = {name: os.environ[name] for name in variables if name in os.environ}
+    os.environ.update(variables)
+    try:
+        yield
+    finally:
+        for name in variables:
+            os.environ.pop(name, None)
+        os.environ.update(before)
 
 
 def ahead(items: Iterable[T]) -> Generator[T, None, None]:

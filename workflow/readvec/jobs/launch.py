@@ -10,10 +10,11 @@ from contextlib import closing, suppress
 from readvec.common.errors import ReadvecError
 from readvec.common.files import PARTIALS, write_json
 from readvec.common.locks import scratch_folder
+from readvec.common.threads import environment
 from readvec.inference.embedder import KmerEmbedder
 from readvec.jobs.gpus import lease_gpus
 from readvec.jobs.job import ORIGIN, Job
-from readvec.jobs.meeting import Meeting
+from readvec.jobs.meeting import Meeting, how_it_ended
 from readvec.jobs.parts import read_part
 from readvec.jobs.progress import Progress
 from readvec.jobs.worker import embed_chunks
@@ -35,12 +36,8 @@ def run_job(job: Job) -> None:
     remaining = sum(rows[index] for index in chunks)
     unit = "reads" if job.settings.unit == "read" else "windows"
     with closing(Progress(job.manifest.sample, unit, sum(rows) - remaining, sum(rows))) as progress:
-        if (
-            job.ranks == 1 and not job.model.is_network
-        ):  # torchrun would take longer to start than this to run
-            embed_chunks(job, KmerEmbedder(job.model, job.settings), chunks, 0, progress.advance)
-        else:
-            _run_ranks(job, chunks, progress)
+        # Only the end of a process frees a GPU for the next lease, so there even one rank gets its own.
+        (_run_here if job.ranks == 1 and not job.on_gpus else _run_ranks)(job, chunks, progress)
         progress.show(remaining)
 
 
@@ -51,6 +48,16 @@ def _unfinished_chunks(job: Job) -> list[int]:
         return [index for index, is_missing in zip(indexes, missing, strict=True) if is_missing]
 
 
+def _run_here(job: Job, chunks: list[int], progress: Progress) -> None:
+    if job.model.is_network:
+        with environment(_environment(job)):
+            from readvec.jobs.rank import run_only_rank  # torch reads the environment as it loads
+
+            run_only_rank(job, chunks, progress.advance)
+    else:
+        embed_chunks(job, KmerEmbedder(job.model, job.settings), chunks, 0, progress.advance)
+
+
 def _run_ranks(job: Job, chunks: list[int], progress: Progress) -> None:
     one_node = job.settings.nodes == 1
     with (
@@ -59,7 +66,8 @@ def _run_ranks(job: Job, chunks: list[int], progress: Progress) -> None:
     ):
         meeting = Meeting(folder)
         meeting.announce(job, chunks)
-        command = ([] if one_node else _srun(job)) + meeting.command("node")
+        # torchrun imports torch once more, and one rank has no use for it.
+        command = ([] if one_node else _srun(job)) + meeting.command("node" if job.ranks > 1 else "rank")
         # Ranks end when this pipe closes, however this process does.
         with subprocess.Popen(command, stdin=subprocess.PIPE, env=_environment(job) | selected) as process:
             while process.returncode is None:
@@ -68,7 +76,8 @@ def _run_ranks(job: Job, chunks: list[int], progress: Progress) -> None:
                 if (done := meeting.rows_done()) is not None:
                     progress.show(done)
         if process.returncode != 0:
-            raise ReadvecError(meeting.failure() or f"torchrun ended with status {process.returncode}")
+            who = "torchrun" if job.ranks > 1 else "rank 0"
+            raise ReadvecError(meeting.failure() or how_it_ended(who, process.returncode))
 
 
 def _srun(job: Job) -> list[str]:
@@ -84,6 +93,8 @@ def _environment(job: Job) -> dict[str, str]:
     threads = str(max(1, job.threads // job.ranks_per_node))
     chosen = dict.fromkeys(["OMP_NUM_THREADS", "MKL_NUM_THREADS", "RAYON_NUM_THREADS"], threads)
     chosen |= {"HF_HUB_OFFLINE": "1", "TORCH_DISABLE_SHARE_RDZV_TCP_STORE": "1"}
+    if job.ranks == 1:
+        chosen |= {"RANK": "0", "LOCAL_RANK": "0"}
     if job.settings.nodes == 1:
         chosen["GLOO_SOCKET_IFNAME"] = "lo0" if sys.platform == "darwin" else "lo"
     return {"TORCHINDUCTOR_COMPILE_THREADS": "1"} | os.environ | chosen

@@ -1,5 +1,6 @@
 """The folder through which one attempt's launcher and ranks talk. Files need no port to collide on."""
 
+import signal
 import sys
 import time
 from collections.abc import Callable
@@ -67,3 +68,11 @@ class Meeting:
     def failure(self) -> str | None:
         path = self.folder / "failure"
         return path.read_text() if path.exists() else None
+
+
+def how_it_ended(who: str, status: int) -> str:
+    """Of a member that failed without a report. A negative status is a signal."""
+    if status > 0:
+        return f"{who} failed with exit code {status}"
+    name = {known.value: known.name for known in signal.Signals}.get(-status, f"signal {-status}")
+    return f"{who} was killed by {name}" + (", perhaps for want of memory" if name == "SIGKILL" else "")

@@ -7,7 +7,7 @@ from torch.distributed.elastic.multiprocessing import SignalException
 from torch.distributed.elastic.multiprocessing.errors import ChildFailedError
 
 from readvec.common.errors import ReadvecError
-from readvec.jobs.meeting import Meeting
+from readvec.jobs.meeting import Meeting, how_it_ended
 
 
 def run_node(meeting: Meeting) -> None:
@@ -36,7 +36,4 @@ def run_node(meeting: Meeting) -> None:
         raise ReadvecError(f"the job was stopped by {error.sigval.name}") from error
     except ChildFailedError as error:
         rank, failure = error.get_first_failure()
-        if failure.exitcode > 0:
-            raise ReadvecError(f"rank {rank} failed with exit code {failure.exitcode}") from error
-        hint = ", perhaps for want of memory" if failure.signal_name() == "SIGKILL" else ""
-        raise ReadvecError(f"rank {rank} was killed by {failure.signal_name()}{hint}") from error
+        raise ReadvecError(how_it_ended(f"rank {rank}", failure.exitcode)) from error

@@ -1,9 +1,9 @@
-"""What runs on each node of an embed job: torchrun, and under it the ranks."""
+"""A rank of an embed job: its device, its weights, and its share of the chunks."""
 
 import logging
 import os
 import threading
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from datetime import timedelta
 from typing import cast
 
@@ -12,7 +12,7 @@ import torch.distributed as dist
 from torch import nn
 from torch.nn.parallel import DistributedDataParallel
 
-from readvec.inference.embedder import Embedder, KmerEmbedder
+from readvec.inference.embedder import Advance, Embedder, KmerEmbedder
 from readvec.inference.network_embedder import NetworkEmbedder, choose_device
 from readvec.jobs.job import Job
 from readvec.jobs.meeting import Meeting
@@ -37,10 +37,18 @@ def run_rank(meeting: Meeting) -> None:
             share_weights(embedder.network, store, rank, job.ranks)
     else:
         embedder = KmerEmbedder(job.model, job.settings)
+    _work(job, embedder, _claims(meeting.chunks(), store, rank, job.ranks), rank, meeting.progress_of(rank))
+
+
+def run_only_rank(job: Job, chunks: list[int], advance: Advance) -> None:
+    """On the CPU, in the launcher's own process, which may have loaded torch already."""
+    torch.set_num_threads(job.threads)
+    _work(job, NetworkEmbedder(job.model, job.settings, torch.device("cpu")), chunks, 0, advance)
+
+
+def _work(job: Job, embedder: Embedder, claims: Iterable[int], rank: int, advance: Advance) -> None:
     log.info("rank %d of %d is ready; threads: %d", rank, job.ranks, torch.get_num_threads())
-    embed_chunks(
-        job, embedder, _claims(meeting.chunks(), store, rank, job.ranks), rank, meeting.progress_of(rank)
-    )
+    embed_chunks(job, embedder, claims, rank, advance)
 
 
 def _device(job: Job, local_rank: int) -> torch.device:
