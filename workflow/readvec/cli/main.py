@@ -1,6 +1,7 @@
 """The arguments of every command. Each command's module is imported only when it runs."""
 
 import argparse
+import gc
 import importlib
 import logging
 import sys
@@ -27,6 +28,7 @@ def main() -> None:
         arguments = (_internal_parser() if is_internal else _parser()).parse_args()
     _log_to_stderr(timed=is_internal)
     switch_threads_promptly()
+    gc.set_threshold(100_000)  # imports make many objects, and no garbage
     if arguments.command == "embed":
         start_lean()
     try:

@@ -1,6 +1,5 @@
 """Starting and ending a process quickly. For a small sample, that is most of what a step costs."""
 
-import gc
 import os
 import sys
 from typing import NoReturn
@@ -16,7 +15,6 @@ class _WithoutPandas:
 
 def start_lean() -> None:
     """For work on one sample, which needs neither pandas nor NumPy's threads."""
-    gc.set_threshold(100_000)  # imports make many objects, and no garbage
     # Arrow imports pandas on its first conversion, to see whether it was given a Series. It tries only once.
     sys.meta_path.insert(0, refusal := _WithoutPandas())
     try:

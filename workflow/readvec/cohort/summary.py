@@ -12,7 +12,7 @@ from readvec.common.files import read_json, write_json
 from readvec.common.threads import ahead
 from readvec.models.provenance import table_id
 from readvec.reads.tickets import tickets
-from readvec.tables.format import embedding_matrix, vector_type
+from readvec.tables.format import embedding_matrix
 from readvec.tables.reader import Table
 
 
@@ -43,7 +43,7 @@ def summary_of(table: Table, centroids: Centroids) -> Summary:
     half_counts = np.zeros((2, len(centroids.names)), np.int64)
     with threadpool_limits(1):  # the other core decodes
         for batch in ahead(table.arrow_batches(2048, ["read_index", "embedding"])):
-            vectors = embedding_matrix(batch["embedding"].cast(vector_type(table.width)))
+            vectors = embedding_matrix(batch["embedding"]).astype(np.float32, copy=False)
             total += vectors.sum(axis=0, dtype=np.float64)
             halves = tickets(batch["read_index"].to_numpy(), seed=0) & 1
             np.add.at(half_counts, (halves, centroids.nearest(vectors)), 1)

@@ -5,10 +5,11 @@ from itertools import product
 import numpy as np
 import pyarrow as pa
 
-from readvec.reads.bases import flat, normalise, reverse_complement
+from readvec.reads.bases import flat
 
 _KMERS = ["".join(bases) for bases in product("ACGT", repeat=4)]
-_CANONICAL = list(map(min, _KMERS, reverse_complement(normalise(_KMERS)).to_pylist()))
+# The list is in order, so read backwards it holds each one's complement.
+_CANONICAL = [min(kmer, other[::-1]) for kmer, other in zip(_KMERS, reversed(_KMERS), strict=True)]
 COLUMNS = sorted(set(_CANONICAL))
 
 _DIGITS = bytes.maketrans(b"ACGTN", b"\0\1\2\3\0")

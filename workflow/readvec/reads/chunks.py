@@ -29,8 +29,8 @@ def read_chunk(folder: Path, index: int, columns: list[str] | None = None) -> pa
         raise ReadvecError(f"{path} is damaged ({error}). Delete {folder} and run again.") from error
 
 
-def write_chunk(folder: Path, index: int, chunk: pa.Table) -> None:
-    write_intermediate(chunk_path(folder, index), chunk, compress=True)
+def write_chunk(folder: Path, index: int, chunk: pa.Table, compress: bool = False) -> None:
+    write_intermediate(chunk_path(folder, index), chunk, compress)
 
 
 def write_intermediate(path: Path, table: pa.Table, compress: bool) -> None:

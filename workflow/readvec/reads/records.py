@@ -5,9 +5,8 @@ import logging
 from collections.abc import Callable, Generator, Iterator
 from contextlib import closing, suppress
 from itertools import islice
-from operator import attrgetter
 from pathlib import Path
-from typing import Any
+from typing import Any, NamedTuple
 
 import dnaio
 import pyarrow as pa
@@ -20,9 +19,18 @@ from readvec.reads.stream import Stream
 MAX_RECORD_BASES = 300_000_000  # human chromosome 1 has 249 million
 BATCH_BASES = 1 << 21
 
-Parser = Callable[[io.BufferedReader], Iterator[tuple[str, str]]]
 _REFUSALS = (dnaio.FileFormatError, dnaio.UnknownFileFormat, ValueError)
 log = logging.getLogger(__name__)
+
+
+class _Record(NamedTuple):
+    """What is used of a dnaio record, which cannot hold all that Biopython reads."""
+
+    id: str
+    sequence: str
+
+
+Parser = Callable[[io.BufferedReader], Iterator[dnaio.SequenceRecord | _Record]]
 
 
 class ReadsFile:
@@ -75,9 +83,9 @@ class ReadsFile:
                 records = parse(io.BufferedReader(stream))
                 for _ in islice(records, self.records):  # handed out before another parser gave up
                     stream.renew_allowance()
-                for read_id, sequence in records:
-                    ids.append(read_id)
-                    sequences.append(sequence)
+                for record in records:
+                    ids.append(record.id)
+                    sequences.append(sequence := record.sequence)
                     bases += len(sequence) + MIN_ROW_COST
                     if bases >= BATCH_BASES:
                         stream.renew_allowance()
@@ -124,7 +132,7 @@ def first_sequences(path: Path, limit: int) -> list[str]:
             suppress(*_REFUSALS, EOFError, NotImplementedError),
         ):
             sequences += (
-                sequence for _, sequence in islice(parse(io.BufferedReader(stream)), len(sequences), None)
+                record.sequence for record in islice(parse(io.BufferedReader(stream)), len(sequences), None)
             )
         if len(sequences) > 100:  # so the first parser only stumbled over the cut
             break
@@ -136,11 +144,11 @@ def _allowance() -> int:
     return int(2.1 * MAX_RECORD_BASES) + (64 << 20)
 
 
-def _parse_strictly(stream: io.BufferedReader) -> Iterator[tuple[str, str]]:
-    return map(attrgetter("id", "sequence"), dnaio.open(stream))
+def _parse_strictly(stream: io.BufferedReader) -> Iterator[dnaio.SequenceRecord]:
+    return iter(dnaio.open(stream))
 
 
-def _parse_leniently(stream: io.BufferedReader) -> Iterator[tuple[str, str]]:
+def _parse_leniently(stream: io.BufferedReader) -> Iterator[_Record]:
     """Wrapped lines, blank lines, a byte order mark, and headers that are not ASCII."""
     from Bio.SeqIO.FastaIO import SimpleFastaParser  # slow to import
     from Bio.SeqIO.QualityIO import FastqGeneralIterator
@@ -152,4 +160,4 @@ def _parse_leniently(stream: io.BufferedReader) -> Iterator[tuple[str, str]]:
         raise ValueError(f"this is not FASTQ, FASTA or unaligned BAM; it starts with {content[:20]!r}")
     text = io.TextIOWrapper(stream, "utf-8", errors="replace")
     for title, sequence, *_ in (SimpleFastaParser if content[:1] == b">" else FastqGeneralIterator)(text):
-        yield title.partition(" ")[0].partition("\t")[0], sequence
+        yield _Record(title.partition(" ")[0].partition("\t")[0], sequence)
