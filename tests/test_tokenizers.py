@@ -3,6 +3,7 @@ from itertools import pairwise
 
 import numpy as np
 import pytest
+import tokenizers
 from benchmarks.checkpoints import SHAPES, Shape, write_checkpoint
 from Bio.Seq import reverse_complement, translate
 from hypothesis import example, given
@@ -18,6 +19,9 @@ from readvec.models.tokenizers.base import Vocabulary
 from readvec.models.tokenizers.protein import ProteinTokenizer
 from readvec.reads import bases
 from readvec.reads.bases import normalise
+
+UNTOUCHED = tokenizers.Tokenizer.from_file(str(GOLDEN / "dnabert-2/model/tokenizer.json"))
+SUBWORD = subword.SubwordTokenizer(tokenizers.Tokenizer.from_str(UNTOUCHED.to_str()), unknown_id=0)
 
 reads_lists = st.lists(
     st.text("ACGT", max_size=80) | st.text("ACGTTAAN", max_size=80), min_size=1, max_size=8
@@ -104,3 +108,10 @@ def test_kmer_frequencies_agree_with_counting(monkeypatch, reads):
         assert vector == pytest.approx(
             [counts[word] / max(1, len(words)) for word in kmer_frequencies.COLUMNS]
         )
+
+
+@given(reads_lists)
+def test_subword_ids_are_those_of_the_untouched_library(monkeypatch, reads):
+    monkeypatch.setattr(subword, "_CALL_BASES", 100)
+    expected = UNTOUCHED.encode_batch(reads, add_special_tokens=False)
+    assert split(SUBWORD(normalise(reads))) == [encoding.ids for encoding in expected]

@@ -7,12 +7,14 @@ import pyarrow as pa
 import tokenizers
 
 from readvec.common.errors import ReadvecError
+from readvec.common.threads import ahead
 from readvec.models.tokenizers.base import Tokens
 from readvec.reads.bases import flat, from_flat, offsets_of, random_sequences, spans, window_bounds
 
 # The library takes some hundred bytes for each base of a sequence, so a chromosome goes in pieces.
 _PIECE_BASES = 1 << 20
-_CALL_BASES = 1 << 22
+_CALL_BASES = 1 << 18  # of short sequences; a call also needs enough long ones for every thread
+_CALL_PIECES = 8
 
 
 class SubwordTokenizer:
@@ -21,6 +23,10 @@ class SubwordTokenizer:
     def __init__(self, backend: tokenizers.Tokenizer, unknown_id: int | None) -> None:
         backend.no_truncation()
         backend.no_padding()
+        if not backend.normalizer and isinstance(backend.pre_tokenizer, tokenizers.pre_tokenizers.Whitespace):
+            backend.pre_tokenizer = (
+                None  # a read has no spaces, and looking for them takes an eighth of the time
+            )
         self._backend = backend
 
         (dna,) = random_sequences([20_000])
@@ -40,10 +46,12 @@ class SubwordTokenizer:
         pieces = from_flat(letters, bounds)
         ids = [np.empty(0, np.int32)]
         lengths: list[int] = []
-        for first, last in spans(bounds, _CALL_BASES):
-            encodings = self._backend.encode_batch_fast(
-                pieces[first:last].to_pylist(), add_special_tokens=False
-            )
+        costs = np.diff(bounds).clip(max=_CALL_BASES // _CALL_PIECES)
+        # The library's threads encode the next reads while this one collects the ids, which it must do alone.
+        for encodings in ahead(
+            self._backend.encode_batch_fast(pieces[first:last].to_pylist(), add_special_tokens=False)
+            for first, last in spans(offsets_of(costs), _CALL_BASES)
+        ):
             lengths += map(len, encodings)
             ids.append(np.fromiter(chain.from_iterable(encoding.ids for encoding in encodings), np.int32))
         return Tokens(np.concatenate(ids), offsets_of(np.array(lengths, np.int64))[offsets_of(pieces_each)])
