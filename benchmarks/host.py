@@ -109,7 +109,7 @@ def tokenizers(folder: Path) -> None:
         print(
             f"| {name} | {5 * len(chunk) / (time.process_time() - start):,.0f} reads/s a core | |", flush=True
         )
-    # However many cores share the rest, the calling thread's own part limits the whole.
+    # However many cores share the rest, the calling thread's part limits the whole.
     start, own = time.perf_counter(), time.thread_time()
     subword(normalise(reads * 3))
     for name, seconds in (

@@ -12,6 +12,7 @@ from types import SimpleNamespace
 
 import psutil
 import pytest
+import torch
 
 from helpers import (
     CHUNK_BASES,
@@ -28,11 +29,13 @@ from helpers import (
     wait_for,
     write_fastq,
 )
+from readvec import ReadvecError
 from readvec.common.files import write_json
 from readvec.inference.loading import make_embedder
 from readvec.jobs import gpus, progress
 from readvec.jobs.job import ORIGIN
 from readvec.jobs.launch import run_job
+from readvec.jobs.meeting import Meeting
 from readvec.jobs.worker import embed_chunks
 from readvec.tables.merge import merge_parts
 
@@ -105,6 +108,28 @@ def test_a_killed_process_ends_the_job_and_the_next_attempt_keeps_its_chunks(tmp
     assert same_rows(tmp_path / "t.parquet", undisturbed)
     assert not work.exists()
     assert not list(tmp_path.glob("readvec-*"))
+
+
+def test_a_lone_rank_for_a_gpu_gets_its_lease_and_threads_without_torchrun(tmp_path, four_gpus, monkeypatch):
+    job = replace(chunked_job(tmp_path, READS, NT_V2), gpus=1, threads=3)
+    job = replace(job, settings=replace(job.settings, device="cuda"))
+    report = 'echo "$0 $CUDA_VISIBLE_DEVICES $OMP_NUM_THREADS $RAYON_NUM_THREADS $RANK" > "$1"; kill -9 $$'
+    monkeypatch.setattr(Meeting, "command", lambda _, role: ["sh", "-c", report, role, tmp_path / "seen"])
+    with gpus.lease_gpus(2), pytest.raises(ReadvecError, match="rank 0 was killed by SIGKILL, perhaps"):
+        run_job(job)
+    assert (tmp_path / "seen").read_text().split() == ["rank", "2", "3", "3", "0"]
+
+
+def test_a_lone_rank_on_the_cpu_gets_its_threads_and_restores_the_environment(tmp_path, caplog):
+    caplog.set_level("INFO")
+    before = dict(os.environ)
+    try:
+        run_job(job := replace(chunked_job(tmp_path, READS[:5], NT_V2), threads=2))
+    finally:
+        torch.set_num_threads(1)
+    assert job.is_done
+    assert "rank 0 of 1 is ready; threads: 2" in caplog.text
+    assert dict(os.environ) == before
 
 
 def test_two_jobs_share_a_node_and_listen_on_loopback_alone(tmp_path, undisturbed):

@@ -35,9 +35,16 @@ def run_job(job: Job) -> None:
         partial.unlink()
     remaining = sum(rows[index] for index in chunks)
     unit = "reads" if job.settings.unit == "read" else "windows"
-    with closing(Progress(job.manifest.sample, unit, sum(rows) - remaining, sum(rows))) as progress:
+    with (
+        closing(Progress(job.manifest.sample, unit, sum(rows) - remaining, sum(rows))) as progress,
+        # Even without ranks, since it clears away what killed attempts left.
+        scratch_folder(None if job.settings.nodes == 1 else job.work) as folder,
+    ):
         # Only the end of a process frees a GPU for the next lease, so there even one rank gets its own.
-        (_run_here if job.ranks == 1 and not job.on_gpus else _run_ranks)(job, chunks, progress)
+        if job.ranks == 1 and not job.on_gpus:
+            _run_here(job, chunks, progress)
+        else:
+            _run_ranks(job, chunks, progress, Meeting(folder))
         progress.show(remaining)
 
 
@@ -58,13 +65,9 @@ def _run_here(job: Job, chunks: list[int], progress: Progress) -> None:
         embed_chunks(job, KmerEmbedder(job.model, job.settings), chunks, 0, progress.advance)
 
 
-def _run_ranks(job: Job, chunks: list[int], progress: Progress) -> None:
+def _run_ranks(job: Job, chunks: list[int], progress: Progress, meeting: Meeting) -> None:
     one_node = job.settings.nodes == 1
-    with (
-        scratch_folder(None if one_node else job.work) as folder,
-        lease_gpus(job.gpus if one_node and job.on_gpus else 0) as selected,
-    ):
-        meeting = Meeting(folder)
+    with lease_gpus(job.gpus if one_node and job.on_gpus else 0) as selected:
         meeting.announce(job, chunks)
         # torchrun imports torch once more, and one rank has no use for it.
         command = ([] if one_node else _srun(job)) + meeting.command("node" if job.ranks > 1 else "rank")

@@ -126,7 +126,8 @@ def holds_no_reads(path: Path) -> bool:
 def first_sequences(path: Path, limit: int) -> list[str]:
     """Those in the file's first `limit` bytes, unchecked: enough to estimate what the rest holds."""
     sequences: list[str] = []
-    for parse in (_parse_strictly, _parse_leniently):
+    parsers: list[Parser] = [_parse_strictly, _parse_leniently]
+    for parse in parsers:
         with (
             closing(Stream(path, _allowance(), limit)) as stream,
             suppress(*_REFUSALS, EOFError, NotImplementedError),
