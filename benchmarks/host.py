@@ -109,14 +109,12 @@ def tokenizers(folder: Path) -> None:
         print(
             f"| {name} | {5 * len(chunk) / (time.process_time() - start):,.0f} reads/s a core | |", flush=True
         )
-    # However many cores share the rest, the calling thread's part limits the whole.
-    start, own = time.perf_counter(), time.thread_time()
-    subword(normalise(reads * 3))
-    for name, seconds in (
-        ("all cores", time.perf_counter() - start),
-        ("its serial part", time.thread_time() - own),
-    ):
-        print(f"| byte-pair tokenizer, {name} | {3 * len(reads) / seconds:,.0f} reads/s | |", flush=True)
+    chunk, start = normalise(reads), time.perf_counter()
+    for _ in range(5):
+        subword(chunk)
+    print(
+        f"| byte-pair tokenizer, all cores | {5 * len(chunk) / (time.perf_counter() - start):,.0f} reads/s | |"
+    )
 
 
 def stage(name: str, sample: Sample, folder: Path) -> None:

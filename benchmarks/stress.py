@@ -60,6 +60,7 @@ def main() -> None:
         folder = Path(scratch)
         write_checkpoint(folder / "model", SHAPES["nt-v2-tiny"])
         reads = random_sequences([rng.randint(50, 250) for _ in range(20_000)])
+        reads = [rng.choice(reads[:500]) if rng.random() < 0.3 else read for read in reads]  # for repeats
         (folder / "s.fasta").write_text("".join(f">r{at}\n{read}\n" for at, read in enumerate(reads)))
         (folder / "samples.tsv").write_text("sample\tfastq_1\ns\ts.fasta\n")
         began = time.monotonic()

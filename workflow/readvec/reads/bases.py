@@ -20,11 +20,7 @@ class NotABase(ValueError):
 def normalise(sequences: Sequence[str]) -> pa.LargeStringArray:
     """Upper case, with T for U and N for the other IUPAC codes. Anything else raises NotABase."""
     offsets = offsets_of(np.fromiter(map(len, sequences), np.int64, len(sequences)))
-    letters = "".join(sequences).encode("ascii", "replace")
-    # Most reads are normal already. Counting shows that faster than translating, and lets other threads run.
-    codes = np.frombuffer(letters, np.uint8)
-    if sum(np.count_nonzero(codes == base) for base in b"ACGTN") < len(letters):
-        letters = letters.translate(_NORMALISED)
+    letters = "".join(sequences).encode("ascii", "replace").translate(_NORMALISED)
     if (bad := letters.find(0)) >= 0:
         index = int(np.searchsorted(offsets, bad, side="right")) - 1
         position = bad - int(offsets[index])
