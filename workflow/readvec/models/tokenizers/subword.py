@@ -13,8 +13,8 @@ from readvec.reads.bases import flat, from_flat, offsets_of, random_sequences, s
 
 # The library takes some hundred bytes for each base of a sequence, so a chromosome goes in pieces.
 _PIECE_BASES = 1 << 20
-_CALL_BASES = 1 << 18  # of short sequences; a call also needs enough long ones for every thread
-_CALL_PIECES = 8
+_CALL_BASES = 1 << 18
+_CALL_PIECES = 4  # at least, so that long ones keep several threads busy
 
 
 class SubwordTokenizer:
@@ -23,10 +23,9 @@ class SubwordTokenizer:
     def __init__(self, backend: tokenizers.Tokenizer, unknown_id: int | None) -> None:
         backend.no_truncation()
         backend.no_padding()
+        # A read has no spaces, and looking for them takes an eighth of the time.
         if not backend.normalizer and isinstance(backend.pre_tokenizer, tokenizers.pre_tokenizers.Whitespace):
-            backend.pre_tokenizer = (
-                None  # a read has no spaces, and looking for them takes an eighth of the time
-            )
+            backend.pre_tokenizer = None
         self._backend = backend
 
         (dna,) = random_sequences([20_000])
