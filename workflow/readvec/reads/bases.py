@@ -1,6 +1,7 @@
 """The alphabet, and sequences as one flat array of bytes."""
 
 from collections.abc import Sequence
+from contextlib import suppress
 from itertools import pairwise
 
 import numpy as np
@@ -19,6 +20,12 @@ class NotABase(ValueError):
 
 def normalise(sequences: Sequence[str]) -> pa.LargeStringArray:
     """Upper case, with T for U and N for the other IUPAC codes. Anything else raises NotABase."""
+    # Most reads are normal already. Counting shows that in half the time, and lets other threads run.
+    with suppress(UnicodeError):
+        as_given = pa.array(sequences, pa.large_string())
+        codes, _ = flat(as_given)
+        if sum(np.count_nonzero(codes == base) for base in b"ACGTN") == len(codes):
+            return as_given
     offsets = offsets_of(np.fromiter(map(len, sequences), np.int64, len(sequences)))
     letters = "".join(sequences).encode("ascii", "replace").translate(_NORMALISED)
     if (bad := letters.find(0)) >= 0:

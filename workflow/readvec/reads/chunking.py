@@ -28,7 +28,7 @@ def chunk_sample(sample: Sample, folder: Path, settings: Settings, window_bases:
     if settings.unit != "read":
         rows = (as_windows if settings.unit == "window" else as_joined)(rows, window_bases)
 
-    # It takes half as long as all the rest, and is worth that only where the bases outweigh their vectors.
+    # This makes the step half as long again, which pays only where the bases outweigh their vectors.
     compress = settings.model == "kmer"
     chunk_rows, repeats = [], RepeatFinder()
     for index, chunk in enumerate(ahead(_chunks(rows, settings.chunk_bases))):

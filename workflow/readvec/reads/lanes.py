@@ -63,7 +63,19 @@ def _lane_batches(lane: Lane, files: list[ReadsFile]) -> Iterator[pa.Table]:
 
 
 def _side_by_side(first: ReadsFile, second: ReadsFile) -> Iterator[pa.Table]:
-    firsts, seconds = ahead(first.batches()), ahead(second.batches())
+    # One thread parses both files. Two would only take the interpreter from each other.
+    for done, ones, twos in ahead(_in_equal_numbers(first, second)):
+        if (at := _first_mismatch(ones["read_id"], twos["read_id"])) is not None:
+            raise ReadvecError(
+                f"{first.path} and {second.path} are out of step at record {done + at + 1:,}: "
+                f"{ones['read_id'][at]} is not the mate of {twos['read_id'][at]}"
+            )
+        yield pa.concat_tables([ones, twos]).take(np.arange(2 * len(ones)).reshape(2, -1).T.ravel())
+
+
+def _in_equal_numbers(first: ReadsFile, second: ReadsFile) -> Iterator[tuple[int, pa.Table, pa.Table]]:
+    """The count of records that came before, and the next ones of each file."""
+    firsts, seconds = first.batches(), second.batches()
     ones = twos = None
     done = 0
     while True:
@@ -71,14 +83,7 @@ def _side_by_side(first: ReadsFile, second: ReadsFile) -> Iterator[pa.Table]:
         if ones is None or twos is None:
             break
         count = min(len(ones), len(twos))
-        if (at := _first_mismatch(ones["read_id"][:count], twos["read_id"][:count])) is not None:
-            raise ReadvecError(
-                f"{first.path} and {second.path} are out of step at record {done + at + 1:,}: "
-                f"{ones['read_id'][at]} is not the mate of {twos['read_id'][at]}"
-            )
-        yield pa.concat_tables([ones[:count], twos[:count]]).take(
-            np.arange(2 * count).reshape(2, -1).T.ravel()
-        )
+        yield done, ones[:count], twos[:count]
         ones, twos, done = ones[count:], twos[count:], done + count
     if ones or twos:
         short, long = (second, first) if ones else (first, second)

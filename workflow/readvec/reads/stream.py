@@ -10,7 +10,7 @@ from xopen import xopen
 
 from readvec.common.threads import ahead
 
-_BLOCK_BYTES = 1 << 20
+_BLOCK_BYTES = 1 << 22
 # SAM specification 4.1: the header of every BGZF block, and the empty block that ends a file.
 _BGZF_FLAGS, _BGZF_FIELD = b"\x1f\x8b\x08\x04", b"BC\x02\x00"
 _BGZF_END = bytes.fromhex("1f8b08040000000000ff0600424302001b0003000000000000000000")
