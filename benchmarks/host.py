@@ -112,9 +112,8 @@ def tokenizers(folder: Path) -> None:
     chunk, start = normalise(reads), time.perf_counter()
     for _ in range(5):
         subword(chunk)
-    print(
-        f"| byte-pair tokenizer, all cores | {5 * len(chunk) / (time.perf_counter() - start):,.0f} reads/s | |"
-    )
+    speed = 5 * len(chunk) / (time.perf_counter() - start)
+    print(f"| byte-pair tokenizer, all cores | {speed:,.0f} reads/s | |", flush=True)
 
 
 def stage(name: str, sample: Sample, folder: Path) -> None:
