@@ -7,6 +7,7 @@ from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
+from threadpoolctl import threadpool_limits
 
 from readvec.common.errors import ReadvecError
 from readvec.common.files import checksum
@@ -51,7 +52,8 @@ def learn_centroids(draws: Mapping[Path, str], path: Path, wanted: int, seed: in
     clusters = min(wanted, len({row.tobytes() for row in vectors}))
     centres = vectors[:0]
     if clusters:
-        kmeans = KMeans(clusters, n_init=1, max_iter=100, random_state=seed, copy_x=False).fit(vectors)
+        with threadpool_limits(1, "blas"):  # seeding's products are small, and more threads only spin
+            kmeans = KMeans(clusters, n_init=1, max_iter=100, random_state=seed, copy_x=False).fit(vectors)
         by_size = np.argsort(-np.bincount(kmeans.labels_, minlength=clusters), kind="stable")
         centres = kmeans.cluster_centers_[by_size]
     table = pa.table({"cluster": np.arange(clusters, dtype=np.int32), "embedding": embedding_column(centres)})
