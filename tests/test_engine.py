@@ -222,7 +222,7 @@ def test_float32_is_true_whatever_the_calling_program_has_set(monkeypatch):
     torch.backends.cuda.matmul.fp32_precision = "tf32"
     try:
         with torch.autocast("cpu"):
-            assert np.array_equal(model.embed(READS), expected)
+            assert np.array_equal(on_cpu(precision="fp32").embed(READS), expected)
         assert (set(seen), torch.backends.cuda.matmul.fp32_precision) == ({False}, "tf32")
     finally:
         torch.set_float32_matmul_precision("highest")

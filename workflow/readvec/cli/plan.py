@@ -2,6 +2,7 @@
 
 import argparse
 import random
+import shutil
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -14,6 +15,7 @@ from readvec.common.errors import ReadvecError, some_of
 from readvec.common.files import recorded
 from readvec.common.settings import Settings
 from readvec.inference.embedder import Embedder
+from readvec.inference.hardware import visible_gpus
 from readvec.inference.loading import make_embedder
 from readvec.inference.timing import timed_run
 from readvec.models.fetch import fetch_model
@@ -43,7 +45,7 @@ def main(arguments: argparse.Namespace) -> None:
     if settings.centroids:
         check_centroids(Path(settings.centroids), vector_provenance(model, settings))
     estimates = {sample.name: estimate(sample, settings) for sample in samples}
-    embedder = make_embedder(model, replace(settings, device="cpu" if settings.device == "cpu" else "auto"))
+    embedder = make_embedder(model, _for_this_host(settings))
     work_per_second = _measure(embedder, list(estimates.values()))
     gpu_flops = arguments.gpu_tflops * 1e12 if arguments.gpu_tflops else GPU_FLOPS
 
@@ -85,6 +87,16 @@ def _left_to_embed(settings: Settings) -> list[Sample]:
     if plan.finished:
         print(f"Finished, and left out here: {some_of(plan.finished)}.")
     return [plan.samples[name] for name in plan.to_embed]
+
+
+def _for_this_host(settings: Settings) -> Settings:
+    if settings.device == "cpu":
+        return settings
+    if (
+        shutil.which("sbatch") and not visible_gpus()
+    ):  # the run is for GPUs, so int8 would be calibrated in vain
+        return replace(settings, device="cpu", precision="fp32", kernels="auto")
+    return replace(settings, device="auto")
 
 
 def _config(arguments: argparse.Namespace) -> dict[str, Any]:

@@ -17,7 +17,7 @@ from readvec.inference import arithmetic
 from readvec.inference.accuracy import Error, limits_of, pick_reads
 from readvec.inference.arithmetic import REFERENCE, Arithmetic
 from readvec.inference.calibration import Calibration, Matrices
-from readvec.inference.devices import keep_freed_memory, name_of
+from readvec.inference.devices import keep_freed_memory, name_of, true_float32
 from readvec.inference.embedder import Advance, Computed, Embedder, Method
 from readvec.inference.forward import Forward
 from readvec.inference.hardware import idle_gpus
@@ -90,10 +90,11 @@ class NetworkEmbedder(Embedder):
         self._step_down()
 
     def forward_in(self, candidate: Arithmetic) -> Forward:
-        int8 = self._int8 if candidate.precision == "int8" else None
-        if int8 == {}:
-            raise ReadvecError("calibration could not bring it near enough to float32")
-        network = arithmetic.build(self.network, candidate, self.device, int8)
+        with true_float32(self.device):
+            int8 = self._int8 if candidate.precision == "int8" else None
+            if int8 == {}:
+                raise ReadvecError("calibration could not bring it near enough to float32")
+            network = arithmetic.build(self.network, candidate, self.device, int8)
         return Forward(
             network, self.device, self.settings.pooling, arithmetic.batch_tokens(self.info, self.device)
         )

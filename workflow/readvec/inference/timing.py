@@ -8,9 +8,10 @@ from readvec.inference.embedder import Embedder
 
 def timed_run(embedder: Embedder, sequences: Sequence[str], seconds: float) -> tuple[Sequence[str], float]:
     """Embed ever more of the sequences until a run lasts `seconds`. Returns that run's, and its time."""
-    if embedder.computes_in_background:  # on a GPU, time the kernels that a full-size sample gets
-        embedder.expect(10**9, 10**11)
-    embedder.embed(sequences[:1])  # the first call sets up the arithmetic
+    # On a GPU, time the kernels that a full-size sample gets.
+    reads = 10**9 if embedder.computes_in_background else 1
+    embedder.expect(reads, reads * len(sequences[0]), sequences)
+    embedder.embed(sequences[:1])
     count = 2
     while True:
         start = time.perf_counter()
