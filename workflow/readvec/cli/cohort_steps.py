@@ -5,7 +5,7 @@ from pathlib import Path
 
 from readvec.common.errors import ReadvecError
 from readvec.common.files import atomic, checksum, read_json, write_json
-from readvec.planning.plan import receipt_for
+from readvec.planning.cohort_plan import receipt_for
 
 
 def centroids(

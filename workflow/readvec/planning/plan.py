@@ -6,9 +6,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any
 
-from readvec import __version__
 from readvec.common.errors import ReadvecError, some_of
-from readvec.common.files import checksum, digest, recorded
+from readvec.common.files import recorded
 from readvec.common.settings import Settings
 from readvec.jobs.job import Job
 from readvec.models.info import ModelInfo
@@ -16,17 +15,13 @@ from readvec.models.provenance import differences, shared_part
 from readvec.models.source import KMER, checkpoint_stamp, local_folder, weights_checksum
 from readvec.planning.changes import Changes
 from readvec.planning.checksums import Checksums
+from readvec.planning.cohort_plan import CohortPlan
 from readvec.planning.filing import file_results, sweep
 from readvec.planning.holdings import Holdings, Parts, names_matching
 from readvec.planning.layout import Layout
 from readvec.planning.origins import Method, Origin, OtherVectors, files_of, refuse_placeholders
 from readvec.reads.manifest import are_chunks_of
 from readvec.samples.sheet import Sheet
-
-
-def receipt_for(sources: Iterable[Path]) -> str:
-    """Names the content of the small files that a job's results were made from."""
-    return digest([checksum(path) if path.exists() else None for path in sources])
 
 
 class Plan:
@@ -57,8 +52,10 @@ class Plan:
         self.notices += file_results(self.layout, self._holdings, self.samples, self.finished, self.changes)
         sweep(self.layout, set(self.to_embed), self.changes)
         earlier_work = self._plan_samples()
-        self.keeps_centroids = self._plan_centroids()
-        self._plan_cohort()
+        cohort = CohortPlan(settings, self.samples, self.finished, self._holdings.results, self.changes)
+        self.keeps_centroids = cohort.keeps_centroids
+        self.notices += cohort.notices
+        self.stale |= cohort.stale
         if self.changes.steps or self.stale or not self.layout.run_description.exists():
             self.changes.write(self.layout.run_description, self._description() | earlier_work)
 
@@ -172,80 +169,6 @@ class Plan:
             else:
                 self.changes.remove(layout.work(name))
         return resumed
-
-    def _plan_centroids(self) -> bool:
-        """Returns whether those in the outdir stay as they are."""
-        settings, layout = self.settings, self.layout
-        if settings.centroids and not Path(settings.centroids).is_file():
-            raise ReadvecError(f"setting 'centroids' is {settings.centroids}, which does not exist")
-        own = checksum(layout.centroids) if layout.centroids.exists() else None
-        given = checksum(Path(settings.centroids)) if settings.centroids else None
-        self._refuse_recounts(given or own)
-        for name, result in self.finished.items():
-            if not result.summary or result.summary["centroids"] != (given or own):
-                self.stale.add(layout.summary(name))
-        if given and given == own:
-            return True
-        if not given and self._summaries_need(own):
-            self.notices.append(
-                f"Keeping the centroids in {layout.centroids}, since new ones could not be counted "
-                f"for the samples whose tables keep_embeddings: false has deleted."
-            )
-            return True
-
-        learned = {"clusters": settings.clusters, "seed": settings.seed, "samples": sorted(self.samples)}
-        self.changes.freeze(layout.clusters_description, {"given": given} if given else learned)
-        tables = [] if given else [layout.receipt("merge", name) for name in sorted(self.samples)]
-        self._check_receipt("centroids", [layout.clusters_description, *tables, layout.centroids])
-        return False
-
-    def _summaries_need(self, centroids: str | None) -> bool:
-        """Samples that are set aside count too, since they may return."""
-        summaries = [result.summary for result in self._holdings.results if not result.has_table]
-        return not self.settings.keep_embeddings and any(
-            summary["centroids"] == centroids and self._is_as_wanted(summary)
-            for summary in summaries
-            if summary
-        )
-
-    def _is_as_wanted(self, summary: dict[str, Any]) -> bool:
-        return summary.get("learned_with") in (
-            None,
-            {"clusters": self.settings.clusters, "seed": self.settings.seed},
-        )
-
-    def _refuse_recounts(self, centroids: str | None) -> None:
-        """A sample without a table can be compared only by the centroids that it was counted with."""
-        settings, outdated = self.settings, {}
-        for name in self.without_table:
-            summary = self.finished[name].summary or {}
-            if summary["centroids"] != centroids:
-                outdated[name] = f"other centroids than {settings.centroids or self.layout.centroids}"
-            elif not settings.centroids and not self._is_as_wanted(summary):
-                outdated[name] = "clusters: {clusters} and seed: {seed}".format(**summary["learned_with"])
-        for name, counted_with in outdated.items():
-            raise ReadvecError(
-                f"{some_of(outdated)} cannot be counted again, since keep_embeddings: false has deleted the "
-                f"tables. {name} was counted with {counted_with}.\n"
-                "Restore that, or set keep_embeddings: true to embed such samples again."
-            )
-
-    def _plan_cohort(self) -> None:
-        settings, layout = self.settings, self.layout
-        shown = {name: getattr(settings, name) for name in ("clusters", "seed", "centroids")}
-        description = {
-            "samples": {name: sample.metadata for name, sample in self.samples.items()},
-            "settings": settings.shaping_a_table() | shown,
-            "readvec": __version__,
-        }
-        self.changes.freeze(layout.cohort_description, description)
-        sources = [layout.cohort_description, layout.centroids, *map(layout.summary, self.samples)]
-        self._check_receipt("cohort", sources)
-        self._check_receipt("report", [layout.receipt("cohort")])
-
-    def _check_receipt(self, rule: str, sources: list[Path]) -> None:
-        if recorded(self.layout.receipt(rule)) != receipt_for(sources):
-            self.stale.add(self.layout.receipt(rule))
 
     def _description(self) -> dict[str, Any]:
         """`made_with` is what new vectors must go with."""
