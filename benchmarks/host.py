@@ -8,7 +8,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from dataclasses import asdict, replace
 from functools import partial
@@ -58,7 +58,7 @@ class WithoutModel(Embedder):
         self._tokenizer = KmerTokenizer(Vocabulary(GOLDEN / "nt-v2/model/vocab.txt"))
         self._vectors = np.random.default_rng(0).normal(size=(70_000, WIDE.width)).astype(np.float16)
 
-    def expect(self, sequences: int, bases: int) -> None:
+    def expect(self, sequences: int, bases: int, examples: Sequence[str] = ()) -> None:
         """There is nothing to set up."""
 
     def _prepare(self, sequences: Any) -> Plan:

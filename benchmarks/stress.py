@@ -25,7 +25,18 @@ TABLE = "results/embeddings/s.parquet"
 
 def start(folder: Path, ranks: int) -> psutil.Popen:
     # A killed Snakemake cannot lift its lock.
-    arguments = ["run", TABLE, "--nolock", "--config", "samples=samples.tsv", "model=./model", "device=cpu"]
+    # One thread for each rank, since the last bit of a matrix product can depend on their number.
+    arguments = [
+        "run",
+        TABLE,
+        "--nolock",
+        "--cores",
+        str(ranks),
+        "--config",
+        "samples=samples.tsv",
+        "model=./model",
+        "device=cpu",
+    ]
     command = [sys.executable, "-m", "readvec", *arguments, "chunk_bases=30000", f"ranks={ranks}"]
     with (folder / "output").open("w") as output:
         return psutil.Popen(command, cwd=folder, stdout=output, stderr=subprocess.STDOUT)

@@ -25,8 +25,9 @@ from readvec.models.kernels.attention import flash_attention, per_length_attenti
 from readvec.reads.bases import random_sequences
 
 CUDA = torch.device("cuda", 0)
-# A CPU build of torch cannot index even a fake CUDA tensor. Any device but the host's shows the same faults.
-FAKE = CUDA if torch.backends.cuda.is_built() else torch.device("meta")
+# Without a driver, torch cannot choose an attention kernel even for fake CUDA tensors. Any device but the
+# host's shows the same faults.
+FAKE = CUDA if torch.cuda.is_available() else torch.device("meta")
 FAMILIES = ["nt-v2", "nt-v1", "dnabert-2"]
 
 

@@ -8,7 +8,7 @@ import pytest
 import torch
 from safetensors.torch import load_file, save_file
 
-from helpers import GOLDEN, NT_V2, call, golden, some_reads
+from helpers import GOLDEN, NT_V2, call, chunked_job, embed_here, golden, some_reads
 from readvec import ReadvecError, load_model
 from readvec.inference import arithmetic, network_embedder
 from readvec.inference.accuracy import Error, drift, error_of, pick_reads
@@ -17,6 +17,7 @@ from readvec.inference.devices import native_precisions
 from readvec.inference.forward import Forward
 from readvec.models.encoder import Encoder
 from readvec.reads.bases import normalise, random_sequences
+from readvec.tables.merge import merge_parts
 
 FAMILIES = ["nt-v2", "nt-v1", "dnabert-2"]
 READS = some_reads(40)
@@ -232,3 +233,16 @@ def test_a_maximum_does_not_hide_nan(monkeypatch):
     tamper(monkeypatch, lambda states, *_: states.index_fill(0, torch.tensor([3]), torch.nan))
     with pytest.raises(ReadvecError, match="NaN or infinity"):
         on_cpu(precision="fp32", pooling="max").embed(READS)
+
+
+def test_a_job_checks_its_longest_window_wherever_that_lies(tmp_path, monkeypatch):
+    offer(monkeypatch, "fp16 plain", "fp32 plain")
+    tamper(
+        monkeypatch, lambda states, net, batch: states + (net.dtype == torch.float16 and batch.longest > 1000)
+    )
+    job = chunked_job(
+        tmp_path, [*some_reads(200), *random_sequences([30_000]), *READS], NT_V2, chunk_bases=5000
+    )
+    stats = merge_parts(embed_here(job), tmp_path / "t.parquet")
+    assert (stats["precision"], stats["bias"]) == ("fp32", 0)
+    assert "on this job's reads" in stats["stepped_down"][0]

@@ -9,7 +9,7 @@ from contextlib import chdir
 import numpy as np
 import pytest
 
-from helpers import NT_V2, REPO, embed_here, files_with_bases, parts_in, snapshot, some_reads, write_fastq
+from helpers import NT_V2, REPO, files_with_bases, parts_in, snapshot, some_reads, write_fastq
 from project import Project
 from readvec import ReadvecError, load_model, open_table
 from readvec.cli import sample_steps
@@ -82,7 +82,6 @@ def test_a_false_start_binds_an_outdir_to_nothing(tmp_path):
 def test_a_model_counts_by_its_content(tmp_path, monkeypatch):
     shutil.copytree(NT_V2, tmp_path / "model")
     project = Project(tmp_path, model="model").add_samples(a=A)
-    monkeypatch.setattr(launch, "_run_ranks", lambda job, *_: embed_here(job))
     settings = project.run_here("merge").settings
     assert not project.plan(model=NT_V2).to_embed
     with chdir(tmp_path):
@@ -257,7 +256,10 @@ def test_a_name_can_pass_to_new_reads_while_its_table_follows_the_old_ones(proje
 def test_an_unfinished_samples_bases_are_under_sequences_too(tmp_path):
     project = Project(tmp_path).add_samples(a=A)
     project.run_here("embed")
-    assert files_with_bases(project.results, A) == {"sequences/chunks/a/chunk-000000.parquet"}
+    assert files_with_bases(project.results, A) == {
+        "sequences/chunks/a/chunk-000000.parquet",
+        "sequences/chunks/a/examples.json",
+    }
 
 
 @pytest.mark.parametrize(

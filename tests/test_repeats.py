@@ -13,8 +13,8 @@ from readvec.jobs.parts import read_part
 from readvec.jobs.worker import embed_chunks
 from readvec.reads import repeats
 from readvec.reads.bases import normalise
-from readvec.reads.chunks import read_chunk, write_chunk
-from readvec.reads.repeats import REPEAT_COLUMNS, RepeatedVectors, RepeatFinder, without_repeats
+from readvec.reads.chunks import read_chunk
+from readvec.reads.repeats import RepeatedVectors, RepeatFinder, without_repeats
 from readvec.tables.merge import merge_parts
 
 VARIANTS = some_reads(60)
@@ -72,14 +72,3 @@ def test_a_sample_embeds_each_sequence_once_in_any_order(tmp_path, chosen):
         embed_chunks(other, make_embedder(job.model, job.settings), claims, 0, lambda rows: None)
     merge_parts(other, tmp_path / "other.parquet")
     assert same_rows(tmp_path / "t.parquet", tmp_path / "other.parquet")
-
-
-def test_parts_that_hold_their_repeats_are_kept(tmp_path):
-    job = embed_here(chunked_job(tmp_path, AMPLICONS, chunk_bases=3000))
-    marked = read_chunk(job.chunks, 2)
-    write_chunk(job.chunks, 2, marked.drop_columns(REPEAT_COLUMNS))
-    embed_here(job)
-    write_chunk(job.chunks, 2, marked)
-    assert len(read_part(job.parts, 2).vectors) == len(marked) > len(without_repeats(marked))
-    merge_parts(job, tmp_path / "t.parquet")
-    assert np.array_equal(open_table(tmp_path / "t.parquet").vectors(), load_model("kmer").embed(AMPLICONS))

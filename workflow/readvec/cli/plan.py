@@ -67,7 +67,7 @@ def main(arguments: argparse.Namespace) -> None:
     method = embedder.method
     print(
         f"\nAssumptions\n"
-        f"  reads      from each file's first {HEAD_BYTES >> 20} MiB; repeats within a chunk cost nothing\n"
+        f"  reads      from each file's first {HEAD_BYTES >> 20} MiB; repeats cost nothing\n"
         f"  GPUs       what each sample's job would ask a cluster for\n"
         f"  GPU time   summed over GPUs that each sustain {gpu_flops / 1e12:g} TFLOP/s (--gpu-tflops)\n"
         f"  time here  timed just now on these reads: one {method.device}, {method.precision}\n"

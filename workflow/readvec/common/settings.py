@@ -7,8 +7,6 @@ from functools import cache
 from pathlib import Path
 from typing import Any, Literal
 
-import yaml
-
 from readvec.common.errors import ReadvecError
 from readvec.common.paths import BUNDLE
 
@@ -73,6 +71,8 @@ class Settings:
 @cache
 def schema() -> dict[str, dict[str, Any]]:
     """Each setting's JSON schema, by name."""
+    import yaml  # slow to import, and most steps never need it
+
     return yaml.safe_load((BUNDLE / "workflow/schemas/config.schema.yaml").read_bytes())["properties"]
 
 

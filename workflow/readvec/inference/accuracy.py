@@ -68,7 +68,7 @@ def pick_reads(reads: Sequence[str], window_bases: int, bases: float) -> list[st
     """The longest window of the reads, and as many others, evenly spaced, as make up about `bases`."""
     picked = dict.fromkeys([max(reads, key=len)[:window_bases]] if reads else [])
     bases -= sum(map(len, picked))
-    for read in reads[:: len(reads) // 64 + 1]:
+    for read in reads[:: max(1, len(reads) // 64)][:64]:
         if (bases := bases - min(len(read), window_bases)) < 0:
             break
         picked[read[:window_bases]] = None

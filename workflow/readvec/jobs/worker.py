@@ -11,12 +11,13 @@ from readvec.inference.embedder import Advance, Embedder
 from readvec.jobs.job import Job
 from readvec.jobs.parts import KEY_COLUMNS, Part, Work, write_part
 from readvec.reads.chunks import read_chunk
+from readvec.reads.examples import examples_in
 from readvec.reads.repeats import without_repeats
 
 
 def embed_chunks(job: Job, embedder: Embedder, claims: Iterable[int], rank: int, advance: Advance) -> None:
     # By the whole sample, so that neither the number of ranks nor a restart changes the arithmetic.
-    embedder.expect(job.manifest.rows, job.manifest.bases_embedded)
+    embedder.expect(job.manifest.rows, job.manifest.bases_embedded, examples_in(job.chunks))
 
     def write(index: int, part: Part) -> None:
         write_part(job.parts, index, part, compress=not job.model.is_network)

@@ -11,6 +11,7 @@ from readvec.common.errors import ReadvecError
 from readvec.common.settings import Settings
 from readvec.common.threads import ahead
 from readvec.reads.chunks import write_chunk
+from readvec.reads.examples import Examples
 from readvec.reads.lanes import SampleReads
 from readvec.reads.manifest import MIN_ROW_COST, Manifest
 from readvec.reads.repeats import RepeatFinder
@@ -30,10 +31,12 @@ def chunk_sample(sample: Sample, folder: Path, settings: Settings, window_bases:
 
     # This makes the step half as long again, which pays only where the bases outweigh their vectors.
     compress = settings.model == "kmer"
-    chunk_rows, repeats = [], RepeatFinder()
+    chunk_rows, repeats, examples = [], RepeatFinder(), Examples(window_bases)
     for index, chunk in enumerate(ahead(_chunks(rows, settings.chunk_bases))):
         write_chunk(folder, index, repeats.mark(chunk), compress)
+        examples.offer(chunk)
         chunk_rows.append(len(chunk))
+    examples.save(folder)
     if sample.seen() != files:
         raise ReadvecError(
             f"the files of sample {sample.name} changed while they were read; is a copy still running?"

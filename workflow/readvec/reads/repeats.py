@@ -69,7 +69,7 @@ class RepeatedVectors:
         self._kept = np.empty((REPEAT_SLOTS, width), dtype)  # takes memory only as slots are filled
 
     def complete(self, chunk: pa.Table, vectors: np.ndarray) -> np.ndarray:
-        """A vector for every row. `vectors` may have those of the repeats already."""
+        """A vector for every row."""
         if "is_repeat" not in chunk.column_names:
             return vectors
         is_repeat, slots = (chunk[name].to_numpy() for name in REPEAT_COLUMNS)

@@ -61,11 +61,7 @@ def _proven(job: Job) -> Iterator[tuple[pa.Table, Part]]:
     last, reads, bases = -1, 0, 0
     for index, rows in enumerate(manifest.chunk_rows):
         chunk, part = read_chunk(job.chunks, index), read_part(job.parts, index)
-        if part is None:
-            _lost(job, index)
-        # A part that an earlier release made holds the repeats too.
-        embedded = chunk if len(part.keys) == len(chunk) else without_repeats(chunk)
-        if not part.keys.equals(embedded.select(KEY_COLUMNS)):
+        if part is None or not part.keys.equals(without_repeats(chunk).select(KEY_COLUMNS)):
             _lost(job, index)
         order = 2 * chunk["read_index"].to_numpy() + chunk["mate"].to_numpy()
         steps = np.diff(order, prepend=last)

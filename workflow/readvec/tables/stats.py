@@ -46,6 +46,7 @@ def stats_of(job: Job, works: list[Work], provenance: Provenance) -> dict[str, A
         "precision": provenance["precision"],
         "kernels": _all_of(works, "kernels"),
         "drift": max((work.method.drift for work in works), default=None),
+        "bias": max((work.method.bias for work in works), default=None),
         "stepped_down": sorted({reason for work in works for reason in work.method.stepped_down}),
         "read_lengths": manifest.read_lengths,
         "files": manifest.files,
