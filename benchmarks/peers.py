@@ -85,6 +85,7 @@ def _openvino(path: Path, calibration: list[dict[str, np.ndarray]]) -> Run:
     if calibration:
         import nncf
 
+        nncf.disable_logging()
         with redirect_stdout(sys.stderr):
             model = nncf.quantize(model, nncf.Dataset(calibration), model_type=nncf.ModelType.TRANSFORMER)
     options = {"INFERENCE_NUM_THREADS": torch.get_num_threads(), "INFERENCE_PRECISION_HINT": "f32"}

@@ -20,7 +20,7 @@ from readvec.models.kernels.attention import (
     rotate,
 )
 from readvec.models.kernels.int8 import Int8Matrix, int8_steps
-from readvec.models.kernels.onednn import packed_expansion, packed_product
+from readvec.models.kernels.onednn import convolved_product, packed_expansion, packed_product
 from readvec.models.model import Network
 from readvec.models.steps import Steps, activate, add_and_norm, expansion
 
@@ -31,6 +31,7 @@ _WITHOUT_COMPILER = ("fused", "plain")
 
 _LEAST_INT8_WEIGHTS = 1 << 19  # in a layer; with fewer, rounding the inputs costs more than the products gain
 _CPU_BATCH_TOKENS = 1024  # more would push the activations out of cache
+_INT8_BATCH_TOKENS = 1536  # each batch also reads the float32 matrices once
 _MAX_GPU_BATCH_TOKENS = 1 << 17
 # The work from which compiling and timing win back their start-up.
 _FLOPS_TO_COMPILE = {"cpu": 3e13, "cuda": 2e16}
@@ -102,10 +103,8 @@ def _kinds(network: Network, device: torch.device, precision: str) -> list[str]:
 def _has_fused_kernels(precision: str, device: torch.device) -> bool:
     if device.type == "cuda":
         return precision != "fp32" and torch.cuda.get_device_capability(device)[0] >= 8
-    if not torch.backends.mkldnn.is_available() or precision not in native_precisions(device):
-        return False
-    # With AVX2 alone, oneDNN's float32 is no faster than the default's.
-    return precision == "bf16" or torch.backends.cpu.get_cpu_capability() == "AVX512"
+    is_fast = precision == "bf16" or torch.cpu.get_capabilities().get("avx2", False)
+    return torch.backends.mkldnn.is_available() and precision in native_precisions(device) and is_fast
 
 
 def build(
@@ -134,6 +133,13 @@ def _steps(arithmetic: Arithmetic, device: torch.device) -> Steps:
     )
     if arithmetic.kernels == "plain" or not _has_fused_kernels(arithmetic.precision, device):
         return steps
+    if (
+        device.type == "cpu"
+        and arithmetic.precision == "fp32"
+        and torch.backends.cpu.get_cpu_capability() == "AVX2"
+    ):
+        expand = partial(expansion, activate=prepared(activate), product=convolved_product)
+        return replace(steps, product=convolved_product, expansion=expand)
     if device.type == "cpu":
         return replace(steps, product=packed_product, expansion=packed_expansion)
 
@@ -163,10 +169,10 @@ def _compiled(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
     return call
 
 
-def batch_tokens(info: ModelInfo, device: torch.device) -> int:
+def batch_tokens(info: ModelInfo, device: torch.device, precision: str = "fp32") -> int:
     """On a GPU, the power of two whose activations take at most half of the free memory."""
     if device.type == "cpu":
-        return _CPU_BATCH_TOKENS
+        return _INT8_BATCH_TOKENS if precision == "int8" else _CPU_BATCH_TOKENS
     torch.cuda.empty_cache()
     token_bytes = 4 * (info.layer_weights // info.width + 6 * info.width)
     fitting = max(1, torch.cuda.mem_get_info(device)[0] // 2 // token_bytes)

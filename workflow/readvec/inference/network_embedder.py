@@ -95,9 +95,8 @@ class NetworkEmbedder(Embedder):
             if int8 == {}:
                 raise ReadvecError("calibration could not bring it near enough to float32")
             network = arithmetic.build(self.network, candidate, self.device, int8)
-        return Forward(
-            network, self.device, self.settings.pooling, arithmetic.batch_tokens(self.info, self.device)
-        )
+        tokens = arithmetic.batch_tokens(self.info, self.device, candidate.precision)
+        return Forward(network, self.device, self.settings.pooling, tokens)
 
     def plan_for(self, reads: Sequence[str]) -> Plan:
         return self._prepare(normalise(reads))

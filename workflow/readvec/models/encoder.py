@@ -17,7 +17,7 @@ from readvec.models.steps import Product, Steps
 from readvec.models.weights import Affine, Linear, converted, frozen, matrix_entries
 
 # Larger tensors leave a CPU's cache, and the allocator gets each one from the system anew, page by page.
-_CPU_FFN_VALUES = 1 << 22
+_CPU_FFN_VALUES = 6 << 20
 _HEAD_MULTIPLE = 8  # fast attention kernels need it, and AgroNT's heads have 75 channels
 
 

@@ -47,10 +47,15 @@ def product(linear: Linear) -> Product:
 
 
 def expansion(
-    up: Linear, activation: str, gated: bool, activate: Callable[..., Tensor] = activate
+    up: Linear,
+    activation: str,
+    gated: bool,
+    activate: Callable[..., Tensor] = activate,
+    product: Callable[[Linear], Product] = product,
 ) -> Product:
     """The feed-forward's first product with its activation, which some hardware does in one go."""
-    return lambda x_TH: activate(F.linear(x_TH, up.weight, up.bias), activation, gated)
+    multiply = product(up)
+    return lambda x_TH: activate(multiply(x_TH), activation, gated)
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from readvec.models.kernels.onednn import POINTWISE, USUAL_TOKENS, as_image, from_image
 from readvec.models.steps import Product, Steps, activate
 from readvec.models.weights import Linear
 
@@ -20,9 +21,6 @@ from readvec.models.weights import Linear
 # overflowing, and share the bits so that inputs and weights add about the same error.
 LARGEST_INPUT, LARGEST_PAIR = 204, 160
 
-_USUAL_TOKENS = 1024
-# A product is run as a convolution of size 1, for which oneDNN has faster kernels with AVX2.
-_POINTWISE = [1, 1], [0, 0], [1, 1], 1  # stride, padding, dilation and groups
 _TOKENS_FOR_MEAN = 256
 _MIXED_CHANNELS = 16
 
@@ -96,18 +94,19 @@ def _product(
     linear: Linear, matrix: Int8Matrix, to_bytes: Callable[..., Any], finish: Callable[..., Tensor]
 ) -> Product:
     gains_I, weights_OI, scales_O = matrix
-    shape = [1, len(gains_I), _USUAL_TOKENS, 1]
-    packed = torch.ops.onednn.qconv_prepack(weights_OI[..., None, None], scales_O, 1.0, 0, *_POINTWISE, shape)
+    shape = [1, len(gains_I), USUAL_TOKENS, 1]
+    packed = torch.ops.onednn.qconv_prepack(weights_OI[..., None, None], scales_O, 1.0, 0, *POINTWISE, shape)
     zeros_O, totals_O = torch.zeros(len(scales_O), dtype=torch.long), weights_OI.sum(dim=1) * scales_O
 
     def multiply(x_TI: Tensor) -> Tensor:
         means_I = x_TI[:_TOKENS_FOR_MEAN].mean(dim=0)
         bytes_TI, lows_T1, steps_T1 = to_bytes(x_TI, means_I, gains_I, is_mixed(weights_OI))
-        image = bytes_TI[None, :, None].permute(0, 3, 1, 2)
+        image = as_image(bytes_TI)
         sums = torch.ops.onednn.qconv_pointwise(
-            image, 1.0, 0, packed, scales_O, zeros_O, None, *_POINTWISE, 1.0, 0, torch.float32, "none", [], ""
+            image, 1.0, 0, packed, scales_O, zeros_O, None, *POINTWISE, 1.0, 0, torch.float32, "none", [], ""
         )
-        sums_TO = sums.permute(0, 2, 3, 1).reshape(len(x_TI), -1)
-        return finish(sums_TO, lows_T1, steps_T1, totals_O, F.linear(means_I, linear.weight, linear.bias))
+        return finish(
+            from_image(sums), lows_T1, steps_T1, totals_O, F.linear(means_I, linear.weight, linear.bias)
+        )
 
     return multiply
