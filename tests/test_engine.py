@@ -43,18 +43,8 @@ def test_drift_is_relative_to_the_spread():
 
 
 @pytest.mark.parametrize("family", FAMILIES)
-@pytest.mark.parametrize(
-    ("rung", "cpu"),
-    [
-        ("fp32 fused", "AVX2"),
-        ("fp32 fused", "AVX512"),
-        ("bf16 plain", ""),
-        ("fp16 plain", ""),
-        ("bf16 fused", ""),
-    ],
-)
-def test_every_arithmetic_matches_the_golden_vectors(monkeypatch, family, rung, cpu):
-    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: cpu)
+@pytest.mark.parametrize("rung", ["fp32 fused", "bf16 plain", "fp16 plain", "bf16 fused"])
+def test_every_arithmetic_matches_the_golden_vectors(monkeypatch, family, rung):
     if rung == "bf16 fused" and "bf16" not in native_precisions(torch.device("cpu")):
         pytest.skip("this CPU has no bf16")
     offer(monkeypatch, rung)

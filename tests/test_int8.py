@@ -40,8 +40,10 @@ def test_mixing_keeps_lengths_and_angles():
 
 
 @given(st.integers(0, 999), st.sampled_from([(24, 96), (96, 24), (31, 31)]), st.integers(1, 300))
-def test_a_product_is_near_float32_and_never_overflows(seed, shape, tokens):
+@pytest.mark.parametrize("cpu", ["AVX2", "AVX512"])
+def test_a_product_is_near_float32_and_never_overflows(monkeypatch, cpu, seed, shape, tokens):
     """With channels of very different sizes, far from 0, and moved since the calibration."""
+    monkeypatch.setattr(torch.backends.cpu, "get_cpu_capability", lambda: cpu)
     rng = torch.Generator().manual_seed(seed)
     linear = Linear(torch.randn(shape, generator=rng) + seed % 2, torch.randn(shape[0], generator=rng))
     sizes, means = torch.randn(2, shape[1], generator=rng).exp()

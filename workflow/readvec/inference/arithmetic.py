@@ -20,7 +20,7 @@ from readvec.models.kernels.attention import (
     rotate,
 )
 from readvec.models.kernels.int8 import Int8Matrix, int8_steps
-from readvec.models.kernels.onednn import convolved_product, packed_expansion, packed_product
+from readvec.models.kernels.onednn import packed_expansion, packed_product
 from readvec.models.model import Network
 from readvec.models.steps import Steps, activate, add_and_norm, expansion
 
@@ -103,8 +103,10 @@ def _kinds(network: Network, device: torch.device, precision: str) -> list[str]:
 def _has_fused_kernels(precision: str, device: torch.device) -> bool:
     if device.type == "cuda":
         return precision != "fp32" and torch.cuda.get_device_capability(device)[0] >= 8
-    is_fast = precision == "bf16" or torch.cpu.get_capabilities().get("avx2", False)
-    return torch.backends.mkldnn.is_available() and precision in native_precisions(device) and is_fast
+    if not torch.backends.mkldnn.is_available() or precision not in native_precisions(device):
+        return False
+    # With AVX2 alone, oneDNN's float32 is no faster than the default's.
+    return precision == "bf16" or torch.backends.cpu.get_cpu_capability() == "AVX512"
 
 
 def build(
@@ -133,13 +135,6 @@ def _steps(arithmetic: Arithmetic, device: torch.device) -> Steps:
     )
     if arithmetic.kernels == "plain" or not _has_fused_kernels(arithmetic.precision, device):
         return steps
-    if (
-        device.type == "cpu"
-        and arithmetic.precision == "fp32"
-        and torch.backends.cpu.get_cpu_capability() == "AVX2"
-    ):
-        expand = partial(expansion, activate=prepared(activate), product=convolved_product)
-        return replace(steps, product=convolved_product, expansion=expand)
     if device.type == "cpu":
         return replace(steps, product=packed_product, expansion=packed_expansion)
 

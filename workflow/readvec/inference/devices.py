@@ -1,5 +1,6 @@
 """Taking up a device, and what it can compute."""
 
+import ctypes
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
@@ -48,11 +49,11 @@ def has_int8(device: torch.device) -> bool:
 
 
 def keep_freed_memory() -> None:
-    """glibc hands freed memory back to the system, until it has seen a block this large come and go.
-
-    Fetching a batch's activations anew, page by page, costs up to a fifth of the time.
-    """
-    torch.empty(31 << 20, dtype=torch.uint8)
+    """glibc hands it back to the system, and fetching each batch's anew costs up to a fifth of the time."""
+    trim_threshold, mmap_threshold = -1, -3  # as malloc.h numbers them
+    with suppress(AttributeError):  # in another C library
+        ctypes.CDLL(None).mallopt(trim_threshold, 256 << 20)
+        ctypes.CDLL(None).mallopt(mmap_threshold, 32 << 20)
 
 
 @contextmanager

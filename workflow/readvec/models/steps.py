@@ -47,15 +47,10 @@ def product(linear: Linear) -> Product:
 
 
 def expansion(
-    up: Linear,
-    activation: str,
-    gated: bool,
-    activate: Callable[..., Tensor] = activate,
-    product: Callable[[Linear], Product] = product,
+    up: Linear, activation: str, gated: bool, activate: Callable[..., Tensor] = activate
 ) -> Product:
     """The feed-forward's first product with its activation, which some hardware does in one go."""
-    multiply = product(up)
-    return lambda x_TH: activate(multiply(x_TH), activation, gated)
+    return lambda x_TH: activate(F.linear(x_TH, up.weight, up.bias), activation, gated)
 
 
 @dataclass(frozen=True)

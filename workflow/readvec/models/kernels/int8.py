@@ -13,7 +13,6 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
-from readvec.models.kernels.onednn import POINTWISE, USUAL_TOKENS, as_image, from_image
 from readvec.models.steps import Product, Steps, activate
 from readvec.models.weights import Linear
 
@@ -21,7 +20,8 @@ from readvec.models.weights import Linear
 # overflowing, and share the bits so that inputs and weights add about the same error.
 LARGEST_INPUT, LARGEST_PAIR = 204, 160
 
-_TOKENS_FOR_MEAN = 256
+_USUAL_TOKENS = 1024
+_TO_FLOAT32: tuple[Any, ...] = 1.0, 0, torch.float32, "none", [], ""  # the result is not rounded or activated
 _MIXED_CHANNELS = 16
 
 
@@ -94,19 +94,35 @@ def _product(
     linear: Linear, matrix: Int8Matrix, to_bytes: Callable[..., Any], finish: Callable[..., Tensor]
 ) -> Product:
     gains_I, weights_OI, scales_O = matrix
-    shape = [1, len(gains_I), USUAL_TOKENS, 1]
-    packed = torch.ops.onednn.qconv_prepack(weights_OI[..., None, None], scales_O, 1.0, 0, *POINTWISE, shape)
-    zeros_O, totals_O = torch.zeros(len(scales_O), dtype=torch.long), weights_OI.sum(dim=1) * scales_O
+    # With AVX2 alone, oneDNN's convolution of size 1 is faster than its product.
+    in_integers = _convolution if torch.backends.cpu.get_cpu_capability() == "AVX2" else _multiplication
+    times, totals_O = in_integers(weights_OI, scales_O), weights_OI.sum(dim=1) * scales_O
 
     def multiply(x_TI: Tensor) -> Tensor:
-        means_I = x_TI[:_TOKENS_FOR_MEAN].mean(dim=0)
+        means_I = x_TI.mean(dim=0)
         bytes_TI, lows_T1, steps_T1 = to_bytes(x_TI, means_I, gains_I, is_mixed(weights_OI))
-        image = as_image(bytes_TI)
-        sums = torch.ops.onednn.qconv_pointwise(
-            image, 1.0, 0, packed, scales_O, zeros_O, None, *POINTWISE, 1.0, 0, torch.float32, "none", [], ""
-        )
         return finish(
-            from_image(sums), lows_T1, steps_T1, totals_O, F.linear(means_I, linear.weight, linear.bias)
+            times(bytes_TI), lows_T1, steps_T1, totals_O, F.linear(means_I, linear.weight, linear.bias)
         )
 
     return multiply
+
+
+def _multiplication(weights_OI: Tensor, scales_O: Tensor) -> Product:
+    packed = torch.ops.onednn.qlinear_prepack(weights_OI, [_USUAL_TOKENS, weights_OI.shape[1]])
+    matrix = packed, scales_O, torch.zeros(len(scales_O), dtype=torch.long), None
+    return lambda bytes_TI: torch.ops.onednn.qlinear_pointwise(bytes_TI, 1.0, 0, *matrix, *_TO_FLOAT32)
+
+
+def _convolution(weights_OI: Tensor, scales_O: Tensor) -> Product:
+    pointwise = [1, 1], [0, 0], [1, 1], 1  # stride, padding, dilation and groups
+    shape = [1, weights_OI.shape[1], _USUAL_TOKENS, 1]
+    packed = torch.ops.onednn.qconv_prepack(weights_OI[..., None, None], scales_O, 1.0, 0, *pointwise, shape)
+    matrix = packed, scales_O, torch.zeros(len(scales_O), dtype=torch.long), None
+
+    def convolve(bytes_TI: Tensor) -> Tensor:
+        image = bytes_TI[None, :, None].permute(0, 3, 1, 2)
+        sums = torch.ops.onednn.qconv_pointwise(image, 1.0, 0, *matrix, *pointwise, *_TO_FLOAT32)
+        return sums.permute(0, 2, 3, 1).flatten(0, 2)
+
+    return convolve

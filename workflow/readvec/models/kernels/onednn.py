@@ -11,30 +11,7 @@ _POST_OPS: dict[str | None, tuple[str, list[float], str]] = {
     "silu": ("swish", [], ""),
     "gelu": ("gelu", [], "none"),
 }
-USUAL_TOKENS = 1024
-# With AVX2 alone, oneDNN's fastest product is its convolution of size 1.
-POINTWISE = [1, 1], [0, 0], [1, 1], 1  # stride, padding, dilation and groups
-
-
-def as_image(x_TC: Tensor) -> Tensor:
-    """Without a copy: T pixels of C channels."""
-    return x_TC[None, :, None].permute(0, 3, 1, 2)
-
-
-def from_image(image: Tensor) -> Tensor:
-    return image.permute(0, 2, 3, 1).flatten(0, 2)
-
-
-def convolved_product(linear: Linear) -> Product:
-    stride, padding, *rest = POINTWISE
-    options, shape = (padding, stride, *rest), [1, linear.weight.shape[1], USUAL_TOKENS, 1]
-    weight, bias = (
-        torch.ops.mkldnn._reorder_convolution_weight(linear.weight[..., None, None], *options, shape),
-        linear.bias,
-    )
-    return lambda x: from_image(
-        torch.ops.mkldnn._convolution_pointwise(as_image(x), weight, bias, *options, *_POST_OPS[None])
-    )
+_USUAL_TOKENS = 1024
 
 
 def packed_product(linear: Linear, activation: str | None = None) -> Product:
@@ -53,4 +30,4 @@ def packed_expansion(up: Linear, activation: str, gated: bool) -> Product:
 
 
 def _packed(weight: Tensor) -> Tensor:
-    return torch.ops.mkldnn._reorder_linear_weight(weight, USUAL_TOKENS)
+    return torch.ops.mkldnn._reorder_linear_weight(weight, _USUAL_TOKENS)
