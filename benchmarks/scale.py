@@ -75,13 +75,14 @@ def _snakemake(folder: Path, *arguments: str) -> list[str]:
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--keep", type=Path, metavar="FOLDER", help="leave the 384 samples' results here")
-    kept = parser.parse_args().keep
+    parser.add_argument("--keep", type=Path, metavar="FOLDER", help="leave the cohort's results here")
+    parser.add_argument("--samples", type=int, default=96, help="of the cohort")
+    options = parser.parse_args()
     print("| step | time | peak memory |\n|---|---|---|")
-    for samples in (96, 960, 1000):
+    for samples in (100, 1000):
         dry_run(samples)
     with tempfile.TemporaryDirectory() as folder:
-        cohort((kept or Path(folder)).absolute(), 384)
+        cohort((options.keep or Path(folder)).absolute(), options.samples)
 
 
 if __name__ == "__main__":

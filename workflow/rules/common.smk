@@ -1,5 +1,4 @@
 import functools
-import os
 import sys
 import time
 from operator import attrgetter
@@ -16,7 +15,7 @@ from readvec.inference.hardware import idle_gpus, visible_gpus
 from readvec.planning.profile import profile_of
 from readvec.planning.run import ANY_SAMPLE, Run
 from readvec.planning.sizing import cohort_request
-from readvec.planning.slurm import Site, granted_gpus, refuse_short_memory
+from readvec.planning.slurm import Site, granted_gpus, refuse_short_memory, show_hidden_partitions
 
 STARTED = time.time()
 ENVIRONMENT = "../../envs/readvec.yaml"
@@ -34,8 +33,7 @@ FROZEN_RUN = str(layout.run_description)
 for notice in run.notices:
     logger.warning(notice)
 
-# Without this, squeue leaves out jobs in hidden partitions, and the Slurm plugin waits for them for ever.
-os.environ["SQUEUE_ALL"] = "1"
+show_hidden_partitions()
 
 
 envvars:

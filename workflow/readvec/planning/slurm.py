@@ -1,6 +1,7 @@
 """How a site wants its jobs asked for, as Snakemake resources for the Slurm plugin."""
 
 import math
+import os
 import re
 import shlex
 import subprocess
@@ -84,6 +85,11 @@ def _refuse_dropped_lines(given: Mapping[str, str], profile: Mapping[str, Any]) 
             "--default-resources replaces all of the profile's default-resources, so jobs would go without "
             f"some.\nPut your line in the profile, or add these to the option: {shlex.join(dropped)}"
         )
+
+
+def show_hidden_partitions() -> None:
+    """squeue leaves out their jobs unless told otherwise, and the plugin would wait for those for ever."""
+    os.environ["SQUEUE_ALL"] = "1"
 
 
 def refuse_short_memory(profile: Mapping[str, Any]) -> None:
