@@ -168,7 +168,7 @@ def test_a_folder_of_reads_may_be_archived_and_its_sample_renamed(tmp_path, arch
     assert sum(project.counts()["z"]) == 50
 
 
-@pytest.mark.parametrize("placeholder", [b"", gzip.compress(b"")])
+@pytest.mark.parametrize("placeholder", [b"", gzip.compress(b"")], ids=["plain", "gzip"])
 @pytest.mark.parametrize("until", ["embed", "merge"])
 def test_an_empty_placeholder_replaces_nothing(tmp_path, placeholder, until):
     project = Project(tmp_path).add_samples(a=A)
