@@ -21,6 +21,7 @@ class Shape:
     width: int
     layers: int
     heads: int
+    k: int = 6  # of a Nucleotide Transformer's tokens
 
 
 SHAPES = {
@@ -30,16 +31,6 @@ SHAPES = {
     "esm2-tiny": Shape("esm2", 48, 2, 2),
     "esm2-35m": Shape("esm2", 480, 12, 20),
 }
-_DNA = [
-    "<unk>",
-    "<pad>",
-    "<mask>",
-    "<cls>",
-    "<eos>",
-    "<bos>",
-    *map("".join, product("ATCG", repeat=6)),
-    *"ATCGN",
-]
 _PROTEIN = ["<cls>", "<pad>", "<eos>", "<unk>", *"LAGVSERTIDPKQNFYMHWCXBUZO.-", "<null_1>", "<mask>"]
 _ESM = {
     "position_embedding_type": "rotary",
@@ -71,7 +62,9 @@ def write_checkpoint(folder: Path, shape: Shape, seed: int = 0) -> Path:
         shutil.copy(CHECKOUT / "tests/data/golden/dnabert-2/model/tokenizer.json", folder)
         tensors = {f"bert.{name}": tensor for name, tensor in _mosaic_tensors(shape, rng)}
     else:
-        vocabulary = _PROTEIN if shape.family == "esm2" else _DNA
+        kmers = map("".join, product("ATCG", repeat=shape.k))
+        dna = ["<unk>", "<pad>", "<mask>", "<cls>", "<eos>", "<bos>", *kmers, *"ATCGN"]
+        vocabulary = _PROTEIN if shape.family == "esm2" else dna
         config |= {"vocab_size": len(vocabulary), "mask_token_id": vocabulary.index("<mask>")}
         (folder / "vocab.txt").write_text("\n".join(vocabulary))
         tokenizer = {
