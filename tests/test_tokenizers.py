@@ -47,7 +47,7 @@ def kmer_tokenizers(request, tmp_path_factory):
     folder = (
         NT_V2
         if request.param == 6
-        else write_checkpoint(tmp_path_factory.mktemp("3mer"), Shape(8, 1, 1, k=3))
+        else write_checkpoint(tmp_path_factory.mktemp("3mer"), Shape("nt-v2", 8, 1, 1, k=3))
     )
     return kmer.KmerTokenizer(Vocabulary(folder / "vocab.txt")), EsmTokenizer.from_pretrained(folder)
 
