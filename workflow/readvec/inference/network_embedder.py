@@ -31,7 +31,7 @@ from readvec.reads.bases import normalise, random_sequences
 
 # The check runs its reads in float32 too, and on every rank, so it takes several times this share of a job.
 _CHECKED_SHARE = 0.002
-_LEAST_CHECKED = 2000  # bases
+_LEAST_CHECKED = 10_000  # bases; among fewer reads, one odd read could change a sample's precision
 _HOURS_ON_A_CPU = 1e15  # FLOP
 
 log = logging.getLogger(__name__)
