@@ -68,7 +68,8 @@ class WithoutModel(Embedder):
         return make_plan(sequences, self._tokenizer, 2048, both_strands=False)
 
     def _start(self, prepared: Plan, advance: Advance) -> Callable[[], Computed]:
-        return lambda: Computed(self._vectors[: prepared.rows.shape[1]], prepared.sequences, self.method)
+        vectors = self._vectors[: prepared.rows.shape[1]]
+        return lambda: Computed(vectors, vectors[:, :0], prepared.sequences, self.method)
 
 
 def write_pairs(folder: Path, reads: int) -> Sample:

@@ -38,6 +38,7 @@ class Method:
 @dataclass(frozen=True)
 class Computed:
     vectors: np.ndarray
+    scores: np.ndarray  # float32, with a column for each label of a classifier
     sequences: int
     method: Method
 
@@ -119,9 +120,8 @@ class KmerEmbedder(Embedder):
 
     def _start(self, prepared: np.ndarray, advance: Advance) -> Callable[[], Computed]:
         advance(len(prepared))
-        return lambda: Computed(
-            prepared.astype(self.settings.output_dtype, copy=False), len(prepared), self.method
-        )
+        vectors = prepared.astype(self.settings.output_dtype, copy=False)
+        return lambda: Computed(vectors, prepared[:, :0], len(prepared), self.method)
 
 
 def _normalised(texts: list[str], start: int, stop: int) -> pa.LargeStringArray:

@@ -190,7 +190,7 @@ class NetworkEmbedder(Embedder):
                 raise ReadvecError(
                     f"the vectors reach {peak:.3g}, which float16 cannot hold; set output_dtype=float32"
                 )
-            return Computed(stored, prepared.sequences, method)
+            return Computed(stored, np.empty((len(stored), 0), np.float32), prepared.sequences, method)
 
         return result
 

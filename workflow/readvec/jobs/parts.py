@@ -32,18 +32,17 @@ class Work:
 class Part:
     keys: pa.Table  # KEY_COLUMNS of the embedded rows, by which merge proves that the vectors are theirs
     vectors: np.ndarray
+    scores: np.ndarray
     work: Work
 
 
 def write_part(folder: Path, index: int, part: Part, compress: bool = False) -> None:
     """Shares of 4-mers compress to a quarter. A network's vectors would hardly shrink."""
-    # A vector is one opaque value here: Parquet writes that many times faster than a list.
-    rows, width = part.vectors.shape
-    kind = pa.binary(width * part.vectors.itemsize)
-    column = pa.Array.from_buffers(kind, rows, [None, pa.py_buffer(part.vectors)])
+    table = part.keys.append_column("vector", _opaque(part.vectors))
+    if part.scores.shape[1]:
+        table = table.append_column("scores", _opaque(part.scores))
     metadata = {"work": json.dumps(asdict(part.work)), "dtype": part.vectors.dtype.name, "chunk": str(index)}
-    table = part.keys.append_column("vector", column).replace_schema_metadata(metadata)
-    write_intermediate(part_path(folder, index), table, compress)
+    write_intermediate(part_path(folder, index), table.replace_schema_metadata(metadata), compress)
 
 
 def read_part(folder: Path, index: int) -> Part | None:
@@ -52,9 +51,9 @@ def read_part(folder: Path, index: int) -> Part | None:
         table = pq.ParquetFile(part_path(folder, index), page_checksum_verification=True).read(
             use_threads=False
         )
-        column, dtype = table["vector"].combine_chunks(), np.dtype(table.schema.metadata[b"dtype"].decode())
-        vectors = np.frombuffer(column.buffers()[1], (dtype, column.type.byte_width // dtype.itemsize))
-        return Part(table.select(KEY_COLUMNS), vectors, _work(table.schema, index))
+        vectors = _matrix(table["vector"], table.schema.metadata[b"dtype"].decode())
+        scores = _matrix(table["scores"], "float32") if "scores" in table.column_names else vectors[:, :0]
+        return Part(table.select(KEY_COLUMNS), vectors, scores, _work(table.schema, index))
     return None
 
 
@@ -70,3 +69,14 @@ def _work(schema: pa.Schema, index: int) -> Work:
         raise ValueError("another chunk's part")
     work = json.loads(schema.metadata[b"work"])
     return Work(**work | {"method": Method(**work["method"])})
+
+
+def _opaque(matrix: np.ndarray) -> pa.Array:
+    """Each row as one value, which Parquet writes many times faster than a list."""
+    kind = pa.binary(matrix.shape[1] * matrix.itemsize)
+    return pa.Array.from_buffers(kind, len(matrix), [None, pa.py_buffer(matrix)])
+
+
+def _matrix(column: pa.ChunkedArray, dtype: str) -> np.ndarray:
+    row = np.dtype((dtype, column.type.byte_width // np.dtype(dtype).itemsize))
+    return np.frombuffer(column.combine_chunks().buffers()[1], row)

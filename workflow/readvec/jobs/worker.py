@@ -30,7 +30,8 @@ def embed_chunks(job: Job, embedder: Embedder, claims: Iterable[int], rank: int,
                 yield (index, keys), rows["sequence"].combine_chunks()
             else:
                 no_vectors = np.empty((0, job.model.width), job.settings.output_dtype)
-                write(index, Part(keys, no_vectors, Work(rank, 0, 0, embedder.method, 0)))
+                no_scores = np.empty((0, len(job.model.labels)), np.float32)
+                write(index, Part(keys, no_vectors, no_scores, Work(rank, 0, 0, embedder.method, 0)))
 
     written: Future[None] | None = None
     with ThreadPoolExecutor(1) as writer:
@@ -42,6 +43,6 @@ def embed_chunks(job: Job, embedder: Embedder, claims: Iterable[int], rank: int,
             advance(job.manifest.chunk_rows[index] - len(keys))
             if written:
                 written.result()
-            written = writer.submit(write, index, Part(keys, computed.vectors, work))
+            written = writer.submit(write, index, Part(keys, computed.vectors, computed.scores, work))
     if written:
         written.result()

@@ -1,13 +1,18 @@
 """What is known of a model once it has been fetched. Reading this needs no torch."""
 
-from dataclasses import asdict, dataclass, fields
+from collections.abc import Sequence
+from dataclasses import asdict, dataclass, field, fields
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Literal, Self
 
 from readvec.common.errors import ReadvecError
 from readvec.common.files import read_json, write_json
 from readvec.common.settings import Settings
 from readvec.models.source import KMER, checkpoint_stamp
+
+# What a classifier's head gives: shares that add up to 1, a probability for each label, or plain numbers.
+Scoring = Literal["softmax", "sigmoid", "raw"]
+NO_LABEL = "no_label"  # with `sigmoid`, of a row whose scores are all under a half
 
 
 @dataclass(frozen=True)
@@ -24,6 +29,9 @@ class ModelCard:
     context: int  # tokens, special ones included
     tokenizer: str  # "kmer", "protein" or "subword"
     window_bases: int
+    # Of a classifier. The labels are in the order of its scores.
+    labels: Sequence[str] = field(default_factory=list, kw_only=True)
+    scoring: Scoring | None = field(default=None, kw_only=True)
 
     def __str__(self) -> str:
         return f"{self.name} (weights {self.weights_sha256[:12]})" if self.name != KMER else KMER
@@ -31,6 +39,13 @@ class ModelCard:
     @property
     def is_network(self) -> bool:
         return self.family != KMER
+
+    @property
+    def possible_labels(self) -> list[str]:
+        """All that a table's `label` can be. A head that predicts numbers gives none."""
+        if self.scoring == "raw":
+            return []
+        return [*self.labels, *[NO_LABEL] * (self.scoring == "sigmoid")]
 
     @property
     def fewest_bases(self) -> int:
@@ -49,7 +64,7 @@ class ModelCard:
         return layer % (self.layers + 1)
 
     def provenance(self) -> dict[str, Any]:
-        return {field.name: getattr(self, field.name) for field in fields(ModelCard)}
+        return {own.name: getattr(self, own.name) for own in fields(ModelCard)}
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ from readvec.common.files import as_json, atomic_together, remove_partials
 from readvec.common.threads import ahead
 from readvec.jobs.job import Job, part_path
 from readvec.jobs.parts import KEY_COLUMNS, Part, read_part, read_work
+from readvec.models.labels import labels_of
 from readvec.reads.chunks import ROW_SCHEMAS, read_chunk
 from readvec.reads.repeats import RepeatedVectors, without_repeats
 from readvec.tables.draw import Draw
@@ -31,6 +32,8 @@ def merge_parts(
     stats = stats_of(job, works, provenance)
     schema = ROW_SCHEMAS[job.settings.unit].append(pa.field("embedding", vector_type(job.model.width)))
     draw = Draw(schema, job.manifest.rows)
+    if labels := job.model.labels:
+        schema = pa.schema([*schema, ("label", pa.string()), ("scores", vector_type(len(labels)))])
     paths = [path for path in (stats_to, draw_to, table) if path]
     for path in paths:
         remove_partials(path)
@@ -48,11 +51,17 @@ def merge_parts(
 
 def _rows(job: Job, schema: pa.Schema, draw: Draw) -> Iterator[pa.Table]:
     """All the work but encoding, which keeps a thread busy on its own."""
-    ids, repeated = schema.names[:-1], RepeatedVectors(job.model.width, job.settings.output_dtype)
+    ids, model = ROW_SCHEMAS[job.settings.unit].names, job.model
+    repeated = RepeatedVectors(model.width, job.settings.output_dtype)
+    repeated_scores = RepeatedVectors(len(model.labels), "float32")
     for chunk, part in _proven(job):
         vectors = repeated.complete(chunk, part.vectors)
         draw.offer(chunk.select([*ids, "sequence"]), vectors)
-        yield pa.table([*chunk.select(ids).columns, embedding_column(vectors)], schema=schema)
+        columns = [*chunk.select(ids).columns, embedding_column(vectors)]
+        if model.labels:
+            scores = repeated_scores.complete(chunk, part.scores)
+            columns += [labels_of(scores, model), embedding_column(scores)]
+        yield pa.table(columns, schema=schema)
 
 
 def _proven(job: Job) -> Iterator[tuple[pa.Table, Part]]:
