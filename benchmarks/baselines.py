@@ -35,9 +35,13 @@ class GatedExpansion(nn.Module):
 
 
 def stock_model(folder: Path, attention: str) -> Any:
-    """EsmForMaskedLM with the checkpoint's encoder. The head stays random: only its cost matters."""
+    """With its language-model head, which may stay random: only its cost matters."""
     transformers.logging.set_verbosity_error()
+    transformers.logging.disable_progress_bar()
     settings = read_json(folder / "config.json")
+    if settings.get("model_type") in ("llama", "mistral"):
+        options = {"dtype": torch.float32, "attn_implementation": attention, "use_cache": False}
+        return transformers.AutoModelForCausalLM.from_pretrained(folder, **options).eval()
     config = transformers.EsmConfig(
         **settings | {"attn_implementation": attention, "tie_word_embeddings": False}
     )
@@ -58,7 +62,11 @@ def stock_model(folder: Path, attention: str) -> Any:
 
 @cache
 def _tokenizer(folder: Path) -> Any:
-    return transformers.EsmTokenizer.from_pretrained(folder)
+    if (folder / "vocab.txt").exists():
+        return transformers.EsmTokenizer.from_pretrained(folder)
+    tokenizer = transformers.PreTrainedTokenizerFast(tokenizer_file=str(folder / "tokenizer.json"))
+    tokenizer.pad_token, tokenizer.padding_side = tokenizer.convert_ids_to_tokens(0), "right"
+    return tokenizer
 
 
 def tokenize(folder: Path, texts: list[str]) -> tuple[np.ndarray, np.ndarray]:
@@ -67,7 +75,7 @@ def tokenize(folder: Path, texts: list[str]) -> tuple[np.ndarray, np.ndarray]:
 
 
 class Plain:
-    """Padded batches in input order, float32, the masked-LM class, all hidden states, pooled on the host."""
+    """Padded batches in input order, float32, the whole model, all hidden states, pooled on the host."""
 
     description = "fp32"
 
@@ -93,7 +101,7 @@ class Plain:
 
 
 class Tuned:
-    """The bare encoder, SDPA, length-sorted batches of the best size, the faster way to 16 bits,
+    """The bare network, SDPA, length-sorted batches of the best size, the faster way to 16 bits,
     pooling on the device and, beside a GPU, the tokenizer in worker processes."""
 
     def __init__(self, folder: Path, device: torch.device, letters_per_token: float, compiled: bool) -> None:
@@ -107,14 +115,18 @@ class Tuned:
         )
         self.dtype = DTYPES[native_precisions(device)[0]]
         self.models = {
-            "fp32" if self.dtype == torch.float32 else "autocast": stock_model(folder, "sdpa").esm.to(device)
+            "fp32" if self.dtype == torch.float32 else "autocast": stock_model(folder, "sdpa").base_model.to(
+                device
+            )
         }
         if self.dtype != torch.float32:
-            self.models["cast"] = stock_model(folder, "sdpa").esm.to(device, self.dtype)
+            self.models["cast"] = stock_model(folder, "sdpa").base_model.to(device, self.dtype)
+        self.is_causal = not (folder / "vocab.txt").exists()
         # Layer by layer, which compiles once. Under autocast it would cast the weights in every call.
         if compiled:
             self.models = dict([self.models.popitem()])
-            for layer in next(iter(self.models.values())).encoder.layer:
+            (model,) = self.models.values()
+            for layer in model.layers if self.is_causal else model.encoder.layer:
                 layer.compile(dynamic=True)
         self.mode, self.batch_tokens = "", 0
         self.letters_per_token = letters_per_token
@@ -145,8 +157,9 @@ class Tuned:
         return means[np.argsort(order)], tokens[np.argsort(order)]
 
     def states(self, ids: Tensor, mask: Tensor, is_padded: bool) -> Tensor:
+        needs_mask = is_padded and not self.is_causal  # no token of a decoder sees the padding after it
         with torch.autocast(self.device.type, self.dtype, enabled=self.mode == "autocast"):
-            return self.models[self.mode](ids, mask if is_padded else None).last_hidden_state
+            return self.models[self.mode](ids, mask if needs_mask else None).last_hidden_state
 
     def _batches(self, texts: list[str]) -> tuple[np.ndarray, list[list[str]]]:
         order = np.argsort([-len(text) for text in texts], kind="stable")

@@ -22,6 +22,7 @@ class Shape:
     layers: int
     heads: int
     k: int = 6  # of a Nucleotide Transformer's tokens
+    group: int = 1  # of a decoder: query heads that share one head of keys and values
 
 
 SHAPES = {
@@ -30,6 +31,7 @@ SHAPES = {
     "nt-v2-500m": Shape("nt-v2", 1024, 29, 16),
     "esm2-tiny": Shape("esm2", 48, 2, 2),
     "esm2-35m": Shape("esm2", 480, 12, 20),
+    "genomeocean-100m": Shape("mistral", 768, 12, 8),
 }
 _PROTEIN = ["<cls>", "<pad>", "<eos>", "<unk>", *"LAGVSERTIDPKQNFYMHWCXBUZO.-", "<null_1>", "<mask>"]
 _ESM = {
@@ -44,6 +46,15 @@ _CONFIGS: dict[str, dict[str, object]] = {
     | {"model_type": "esm", "position_embedding_type": "absolute", "max_position_embeddings": 1002},
     "esm2": _ESM | {"model_type": "esm", "layer_norm_eps": 1e-5, "max_position_embeddings": 1026},
     "dnabert-2": {"model_type": "bert", "type_vocab_size": 2, "vocab_size": 4096},
+    "mistral": {
+        "model_type": "mistral",
+        "vocab_size": 4096,
+        "max_position_embeddings": 32_768,
+        "rms_norm_eps": 1e-5,
+        "rope_theta": 1e6,
+        "sliding_window": None,
+        "pad_token_id": 3,
+    },
 }
 
 
@@ -58,8 +69,12 @@ def write_checkpoint(folder: Path, shape: Shape, seed: int = 0) -> Path:
         **_CONFIGS[shape.family],
     }
     rng = torch.Generator().manual_seed(seed)
-    if shape.family == "dnabert-2":
+    if shape.family in ("dnabert-2", "mistral"):
         shutil.copy(CHECKOUT / "tests/data/golden/dnabert-2/model/tokenizer.json", folder)
+    if shape.family == "mistral":
+        config["num_key_value_heads"] = shape.heads // shape.group
+        tensors = {f"model.{name}": tensor for name, tensor in _mistral_tensors(shape, rng)}
+    elif shape.family == "dnabert-2":
         tensors = {f"bert.{name}": tensor for name, tensor in _mosaic_tensors(shape, rng)}
     else:
         kmers = map("".join, product("ATCG", repeat=shape.k))
@@ -114,3 +129,15 @@ def _mosaic_tensors(shape: Shape, rng: torch.Generator) -> Tensors:
         yield from _layer(rng, f"{at}.mlp.gated_layers", 8 * width, width, bias=False)
         yield from _layer(rng, f"{at}.mlp.wo", width, 4 * width)
         yield from _layer(rng, f"{at}.mlp.layernorm", width)
+
+
+def _mistral_tensors(shape: Shape, rng: torch.Generator) -> Tensors:
+    width, shared = shape.width, shape.width // shape.group
+    sizes = {"input_layernorm": [width], "post_attention_layernorm": [width]}
+    sizes |= {f"self_attn.{part}_proj": [width if part in "qo" else shared, width] for part in "qkvo"}
+    sizes |= {f"mlp.{part}_proj": [4 * width, width] for part in ("gate", "up")}
+    sizes["mlp.down_proj"] = [width, 4 * width]
+    yield "embed_tokens.weight", torch.randn(4096, width, generator=rng)
+    for index, name in product(range(shape.layers), sizes):
+        yield from _layer(rng, f"layers.{index}.{name}", *sizes[name], bias=False)
+    yield from _layer(rng, "norm", width, bias=False)

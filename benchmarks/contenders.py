@@ -128,8 +128,8 @@ class Baseline:
     def _windows(self, reads: list[str]) -> pa.Table:
         size = self.model.window_bases
         if self.model.tokenizer == "protein":
-            vocabulary = Vocabulary(Path(str(self.model.folder), "vocab.txt"))
-            tokens = ProteinTokenizer(vocabulary)(normalise(reads))
+            vocabulary = Vocabulary.read(Path(str(self.model.folder), "vocab.txt"))
+            tokens = ProteinTokenizer(vocabulary, [], [])(normalise(reads))
             residues = "".join(np.array(list(vocabulary.ids))[tokens.ids])
             reads, size = [residues[start:stop] for start, stop in pairwise(tokens.offsets)], size // 3
         cuts = [

@@ -58,7 +58,7 @@ class WithoutModel(Embedder):
 
     def __init__(self) -> None:
         super().__init__(WIDE, SETTINGS)
-        self._tokenizer = KmerTokenizer(Vocabulary(GOLDEN / "nt-v2/model/vocab.txt"))
+        self._tokenizer = KmerTokenizer(Vocabulary.read(GOLDEN / "nt-v2/model/vocab.txt"))
         self._vectors = np.random.default_rng(0).normal(size=(70_000, WIDE.width)).astype(np.float16)
 
     def expect(self, sequences: int, bases: int, examples: Sequence[str] = ()) -> None:

@@ -225,7 +225,9 @@ def _options() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--preset", choices=PRESETS, default="quick")
     parser.add_argument(
-        "--models", nargs="+", help=f"of {', '.join(SHAPES)}; or NT or ESM-2 folders or hub ids"
+        "--models",
+        nargs="+",
+        help=f"of {', '.join(SHAPES)}; or NT, ESM-2, Llama or Mistral folders or hub ids",
     )
     parser.add_argument(
         "--workloads", nargs="+", help=f"of {', '.join(LENGTHS)}; or Parquet files with `sequence`"

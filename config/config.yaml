@@ -14,6 +14,9 @@ model: InstaDeepAI/nucleotide-transformer-v2-50m-multi-species
 # A branch, tag or commit on the hub. The commit that it resolves to is kept for the run.
 revision: null
 
+# The model that an adapter goes on, as a hub id or a folder, where the adapter's own record of it is wrong.
+base_model: null
+
 # What a row is. `read`: a read, pooled over windows if it is longer than the context. `window`: one window
 # of a read. `joined`: one window of the sample's reads, concatenated.
 unit: read

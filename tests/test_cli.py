@@ -63,7 +63,9 @@ def test_check_model(tmp_path):
         "reads/s",
     ):
         assert expected in output
-    assert re.search("published output +differs .* so these are other weights", output)
+    assert re.search(
+        "published output +is not that of .* so these are other weights: the vector differs", output
+    )
 
 
 def test_plan_counts_and_writes_nothing(tmp_path):

@@ -13,6 +13,7 @@ from benchmarks.gpu_check import __main__ as gpu_check
 from benchmarks.gpu_check.profile import span_and_gaps
 from torch._subclasses import FakeTensorMode
 
+from fine_tuned import save_decoder
 from helpers import GOLDEN, NT_V2, REPO, call, golden, some_reads, unavailable
 from readvec import ReadvecError, load_model
 from readvec.common.settings import with_defaults
@@ -21,7 +22,7 @@ from readvec.inference.accuracy import drift, limits_of
 from readvec.inference.arithmetic import KINDS, Arithmetic
 from readvec.inference.forward import Forward
 from readvec.models.batch import Batch
-from readvec.models.kernels.attention import flash_attention, per_length_attention
+from readvec.models.kernels.attention import Pattern, flash_attention, per_length_attention
 from readvec.reads.bases import random_sequences
 
 CUDA = torch.device("cuda", 0)
@@ -132,24 +133,27 @@ def test_gpus_that_torch_cannot_use(monkeypatch, failing, error, message):
         devices.choose_device("cuda")
 
 
-def test_the_flash_call_fits_the_operator():
+@pytest.mark.parametrize("pattern", [Pattern(), Pattern(group=2, reach=99), Pattern(reach=3)])
+def test_the_flash_call_fits_the_operator(pattern):
     """torch checks the arguments against the operator's schema; a plain loop stands in for the kernel."""
 
-    def kernel(q, k, v, offsets, _, longest, __, dropout, causal, debug):
-        assert (offsets.dtype, longest, dropout, causal) == (torch.int32, 9, 0, False)
-        windows = zip(*(x.split(offsets.diff().tolist()) for x in (q, k, v)), strict=True)
-        outputs = [
-            torch.einsum("hij,jhd->ihd", (torch.einsum("ihd,jhd->hij", a, b) / 32**0.5).softmax(-1), c)
-            for a, b, c in windows
-        ]
+    def kernel(q, k, v, offsets, _, longest, __, dropout, causal, debug, window_size_left=99, **band):
+        assert (offsets.dtype, longest, dropout, band.get("window_size_right", 0)) == (torch.int32, 9, 0, 0)
+        k, v = (x[:, torch.arange(q.shape[1]) * x.shape[1] // q.shape[1]] for x in (k, v))
+        outputs = []
+        for a, b, c in zip(*(x.split(offsets.diff().tolist()) for x in (q, k, v)), strict=True):
+            seen = torch.ones(len(a), len(a)).tril(0 if causal else 99).triu(-window_size_left)
+            weights = (torch.einsum("ihd,jhd->hij", a, b) / 32**0.5 + seen.log()).softmax(-1)
+            outputs.append(torch.einsum("hij,jhd->ihd", weights, c))
         return torch.cat(outputs), *[torch.empty(0)] * 4
 
-    batch = Batch(None, None, torch.tensor([0, 9, 18, 22], dtype=torch.int32), [(2, 9), (1, 4)])
-    qkv = torch.randn(22, 6, 32).chunk(3, dim=1)
+    offsets = torch.tensor([0, 9, 18, 22], dtype=torch.int32)
+    batch = Batch(None, torch.zeros(22), offsets, [(2, 9), (1, 4)])
+    qkv = torch.randn(22, 4, 32), *torch.randn(2, 22, 4 // pattern.group, 32)
     with torch.library._scoped_library("aten", "IMPL") as library:
         library.impl("_flash_attention_forward", kernel, "CPU")
-        ours = flash_attention(batch, None, torch.float32)(*qkv)
-    torch.testing.assert_close(ours, per_length_attention(batch, None, torch.float32)(*qkv))
+        ours = flash_attention(batch, pattern, torch.float32)(*qkv)
+    torch.testing.assert_close(ours, per_length_attention(batch, pattern, torch.float32)(*qkv))
 
 
 class Launches:
@@ -169,9 +173,19 @@ class Launches:
         return launch
 
 
-@pytest.mark.parametrize("family", FAMILIES)
+@pytest.fixture(scope="module")
+def decoder(tmp_path_factory):
+    save_decoder(
+        folder := tmp_path_factory.mktemp("decoder"),
+        task="SequenceClassification",
+        max_position_embeddings=800,
+    )
+    return folder
+
+
+@pytest.mark.parametrize("family", [*FAMILIES, "decoder"])
 @pytest.mark.parametrize("kind", KINDS)
-def test_every_kind_on_fake_cuda_tensors(monkeypatch, family, kind):
+def test_every_kind_on_fake_cuda_tensors(monkeypatch, family, kind, decoder):
     """They have a device, a type and a shape, but no values: a step that waited for one would raise."""
     needs_triton()
     card(monkeypatch, 9)
@@ -179,7 +193,9 @@ def test_every_kind_on_fake_cuda_tensors(monkeypatch, family, kind):
     monkeypatch.setattr("readvec.models.kernels.tiled_attention.attention_kernel", attention)
     monkeypatch.setattr("readvec.models.kernels.gated_product.tuned_kernel", lambda: product)
     monkeypatch.setattr(torch.Tensor, "pin_memory", lambda self: self)
-    model = load_model(GOLDEN / family / "model", device="cpu", strand="both")
+    model = load_model(
+        decoder if family == "decoder" else GOLDEN / family / "model", device="cpu", strand="both"
+    )
     reads = [
         *random_sequences([model.info.window_bases] * 2 + [model.info.window_bases + 50]),
         *some_reads(99),
@@ -187,12 +203,15 @@ def test_every_kind_on_fake_cuda_tensors(monkeypatch, family, kind):
     plan, way = model.plan_for(reads), Arithmetic("fp16" if kind != "fused" else "bf16", kind)
     with FakeTensorMode(allow_non_fake_inputs=True), torch.compiler.set_stance("force_eager"):
         network = model.network.running(FAKE, arithmetic.DTYPES[way.precision], arithmetic._steps(way, CUDA))
-        vectors = Forward(network, FAKE, "max" if kind == "plain" else "mean", 4096)(plan)
-    assert (vectors.shape, vectors.dtype, vectors.device) == ((len(reads), model.width), torch.float32, FAKE)
+        vectors = Forward(network, FAKE, "max" if kind == "plain" else "mean", 4096, family == "decoder")(
+            plan
+        )
+    assert vectors.shape == (len(reads), model.width + len(model.labels))
+    assert (vectors.dtype, vectors.device) == (torch.float32, FAKE)
     assert (attention.count > 0, product.count > 0) == (way.is_compiled, "triton" in kind)
 
 
-@pytest.mark.parametrize(("check", "count"), [("interpret", 18), ("compile", 10)])
+@pytest.mark.parametrize(("check", "count"), [("interpret", 20), ("compile", 12)])
 def test_the_triton_kernels_without_a_gpu(check, count, tmp_path):
     needs_triton()
     env = {"TRITON_INTERPRET": str(int(check == "interpret")), "TRITON_CACHE_DIR": str(tmp_path)}
@@ -213,7 +232,7 @@ def test_the_gpu_check_on_a_bare_machine(tmp_path):
     assert {name: part["status"] for name, part in results.items()} == dict.fromkeys(
         gpu_check.PARTS, "passed"
     )
-    assert {row["family"] for row in results["accuracy"]["rows"]} == {*FAMILIES, "esm2"}
+    assert {row["family"] for row in results["accuracy"]["rows"]} == {*FAMILIES, "esm2", "mistral"}
     assert [row["contender"] for row in results["speed"]["rows"]] == [
         "plain",
         "tuned",

@@ -15,7 +15,8 @@ from readvec.inference.accuracy import Error, drift, error_of, pick_reads
 from readvec.inference.arithmetic import Arithmetic
 from readvec.inference.devices import native_precisions
 from readvec.inference.forward import Forward
-from readvec.models.encoder import Encoder
+from readvec.models.batch import Output
+from readvec.models.transformer import RunningTransformer
 from readvec.reads.bases import normalise, random_sequences
 from readvec.tables.merge import merge_parts
 
@@ -32,9 +33,13 @@ def offer(monkeypatch, *ladder):
 
 
 def tamper(monkeypatch, change):
-    """`change` sees each batch's states, the encoder and the batch."""
-    forward = Encoder.forward
-    monkeypatch.setattr(Encoder, "forward", lambda self, batch: change(forward(self, batch), self, batch))
+    """`change` sees each batch's states, the network and the batch."""
+    run = RunningTransformer.__call__
+    monkeypatch.setattr(
+        RunningTransformer,
+        "__call__",
+        lambda self, batch: Output(change(run(self, batch).states, self, batch)),
+    )
 
 
 def test_drift_is_relative_to_the_spread():
@@ -84,10 +89,10 @@ print(model.embed(["ACGT"]).shape, model.method)"""
 
 
 def test_auto_steps_down_past_drift_and_past_a_failing_kernel(monkeypatch):
-    def sabotage(states, encoder, batch):
-        if encoder.dtype == torch.float16:
+    def sabotage(states, network, batch):
+        if network.dtype == torch.float16:
             raise RuntimeError("no kernel image")
-        return states + (encoder.dtype == torch.bfloat16)
+        return states + (network.dtype == torch.bfloat16)
 
     expected = on_cpu(precision="fp32").embed(READS)
     offer(monkeypatch, "bf16 plain", "fp16 plain", "fp32 plain")
@@ -101,7 +106,7 @@ def test_auto_steps_down_past_drift_and_past_a_failing_kernel(monkeypatch):
 
 
 def test_a_chosen_precision_fails_with_the_figure(monkeypatch):
-    tamper(monkeypatch, lambda states, encoder, batch: states + (encoder.dtype == torch.bfloat16))
+    tamper(monkeypatch, lambda states, network, batch: states + (network.dtype == torch.bfloat16))
     with pytest.raises(
         ReadvecError, match=r"cannot run in bf16: on fixed reads, its drift is \d.*limit is 0.03"
     ):
@@ -115,7 +120,7 @@ def test_an_overflow_that_the_probe_missed_is_computed_again(monkeypatch, in_bac
     model = on_cpu()
     model.expect(1, 1, READS)
     model.computes_in_background, model.settings = in_background, replace(model.settings, chunk_bases=500)
-    tamper(monkeypatch, lambda states, encoder, batch: states / (encoder.dtype != torch.float16))
+    tamper(monkeypatch, lambda states, network, batch: states / (network.dtype != torch.float16))
     np.testing.assert_allclose(model.embed(READS), expected, atol=1e-5)
     assert model.method.stepped_down == ("fp16 with plain kernels: it gave NaN or infinity",)
 
@@ -132,7 +137,7 @@ def test_values_too_large_for_float16_never_reach_a_table(tmp_path):
 
 
 def test_batches_shrink_when_memory_runs_out(monkeypatch):
-    def small_memory(states, encoder, batch):
+    def small_memory(states, network, batch):
         if len(states) > 130:
             raise torch.OutOfMemoryError
         return states

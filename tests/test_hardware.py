@@ -14,7 +14,6 @@ from readvec.common.settings import with_defaults
 from readvec.inference import hardware
 from readvec.jobs import rank
 from readvec.jobs.job import Job
-from readvec.models.families import load_checkpoint
 
 SLICED = """GPU 0: NVIDIA A100 (UUID: GPU-aa)
   MIG 3g.20gb     Device  0: (UUID: MIG-a1)
@@ -88,9 +87,13 @@ def test_a_machine_without_gpus_has_none_idle(machine):
     assert hardware.idle_gpus(with_defaults()) is None
 
 
+def held_network():
+    return load_model(NT_V2, device="cpu").network
+
+
 def load_and_share(index, folder):
     os.environ["GLOO_SOCKET_IFNAME"] = "lo"
-    network = load_checkpoint(NT_V2).network
+    network = held_network()
     for tensor in network.parameters():
         tensor.data = tensor.data + index
     rank.share_weights(network, dist.FileStore(f"{folder}/store", -1), index, 2)
@@ -105,6 +108,6 @@ def test_a_rank_that_loaded_other_weights_gets_those_of_rank_0(tmp_path):
                 lambda index: call(sys.executable, "-c", script, index, tmp_path, cwd=REPO / "tests"), (0, 1)
             )
         )
-    expected = list(load_checkpoint(NT_V2).network.parameters())
+    expected = list(held_network().parameters())
     for index in (0, 1):
         torch.testing.assert_close(torch.load(tmp_path / f"{index}.pt"), expected, atol=0, rtol=0)

@@ -13,13 +13,17 @@ import torch
 import transformers
 from Bio import SeqIO
 from huggingface_hub.errors import GatedRepoError
+from safetensors.torch import save_file
 
-from helpers import ESM2, GOLDEN, NT_V2, READVEC, REPO, call
+from fine_tuned import configure
+from helpers import ESM2, GOLDEN, NT_V2, READVEC, REPO, call, some_reads
+from project import Project
 from readvec import ReadvecError, load_model
+from readvec.cli.check_model import difference_from
 from readvec.common.settings import with_defaults
 from readvec.inference.accuracy import Error, drift, error_of
 from readvec.models.fetch import fetch_model
-from readvec.models.published import PUBLISHED, SEQUENCE, TOLERANCE
+from readvec.models.published import PUBLISHED
 from readvec.reads.bases import normalise
 
 
@@ -48,6 +52,29 @@ def test_a_new_commit_on_main_changes_nothing(hub, tmp_path):
         "aaa",
         "bbb",
     )
+
+
+@pytest.mark.parametrize("is_local", [True, False])
+def test_an_adapters_base_is_fetched_and_stays_at_its_commit(hub, tmp_path, is_local):
+    (adapter := tmp_path / "adapter").mkdir()
+    name = "base_model.model.esm.encoder.layer.0.attention.self.query.lora_{}.weight"
+    tensors = {name.format("A"): torch.ones(1, 32), name.format("B"): torch.ones(32, 1)}
+    save_file(tensors, adapter / "adapter_model.safetensors")
+    configure(
+        adapter, "adapter_config.json", peft_type="LORA", lora_alpha=1, base_model_name_or_path="org/base"
+    )
+    hub["ccc"] = adapter
+    model = {"model": str(adapter)} if is_local else {"model": "org/adapter", "revision": "ccc"}
+    project = Project(tmp_path, **model).add_samples(a=some_reads(5))
+    project.run_here(until="merge")
+    hub["main"] = "bbb"
+    shutil.rmtree(project.results / "model")
+    assert project.add_samples(b=some_reads(5, seed=1)).run_here(until="merge").to_embed == ["b"]
+    first, second = (project.stats(sample)["provenance"]["model"] for sample in "ab")
+    assert first == second
+    assert (first["base"]["name"], first["base"]["revision"]) == ("org/base", "aaa")
+    with pytest.raises(ReadvecError, match="made another way"):
+        project.plan(base_model="org/other")
 
 
 def test_only_the_needed_files_are_downloaded(hub, tmp_path):
@@ -120,9 +147,9 @@ def test_published_outputs_of_the_real_weights(published):
     if "50m-" not in published.name.replace("250m", "") and not os.environ.get("READVEC_LARGE_MODELS"):
         pytest.skip("a large download; set READVEC_LARGE_MODELS=1")
     try:
-        model = load_model(published.name, precision="fp32", output_dtype="float32")
+        model = fetch_model(with_defaults(model=published.name))
     except ReadvecError as error:
         if "cannot download" not in str(error):
             raise
         pytest.skip(str(error).splitlines()[0])
-    assert published.error_of(model.embed([SEQUENCE])[0]) < TOLERANCE
+    assert difference_from(published, model, "auto") is None

@@ -79,7 +79,7 @@ def test_calibration_is_the_same_each_time_and_happens_once(empty_cache, monkeyp
 
 def test_the_product_that_does_most_harm_stays_in_float32(empty_cache, monkeypatch):
     whole = on_cpu(NT_V2)._int8.keys()
-    harmful = on_cpu(NT_V2).network.blocks[1].mix.weight
+    harmful = on_cpu(NT_V2).network.block(1).mix.weight
 
     def spoilt(weight, inputs):
         matrix = rounded(weight, inputs)

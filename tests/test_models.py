@@ -9,12 +9,12 @@ from benchmarks.checkpoints import SHAPES, Shape, write_checkpoint
 from Bio.Seq import reverse_complement
 from safetensors.torch import load_file, save_file
 
+from fine_tuned import EXACT
 from helpers import GOLDEN, NT_V2, golden, some_reads
 from readvec import ReadvecError, load_model
 from readvec.reads.bases import random_sequences
 
 FAMILIES = ["nt-v2", "nt-v1", "dnabert-2"]
-EXACT = {"precision": "fp32", "output_dtype": "float32", "device": "cpu"}
 QUERY = "esm.encoder.layer.1.attention.self.query.weight"
 
 
@@ -25,7 +25,7 @@ def test_golden_vectors(family, pooling, layer):
     reads, expected = golden(family)
     model = load_model(GOLDEN / family / "model", pooling=pooling, layer=layer, **EXACT)
     assert np.abs(model.embed(reads) - expected[pooling][:, layer]).max() < 1e-4
-    assert len(model.network.blocks) == layer % 4
+    assert len(model.network.held) == layer % 4
 
 
 @pytest.mark.parametrize("family", FAMILIES)
@@ -96,13 +96,13 @@ def test_other_ways_to_save_the_same_weights(rewritten, prefix, form):
         (lambda tensors: tensors.pop(QUERY), "lacks the tensor encoder.layer.1.attention.self.query.weight"),
         (
             lambda tensors: tensors.update({QUERY: torch.zeros(3, 3)}),
-            r"query.weight has shape \(3, 3\).*\(32, 32\)",
+            r"query.weight with shape \(3, 3\).*\(32, 32\)",
         ),
         (
             lambda tensors: tensors.update({QUERY.replace("1", "3"): torch.zeros(1)}),
             "does not explain: encoder.layer.3",
         ),
-        (lambda tensors: tensors[QUERY].fill_(torch.nan), "query.weight holds NaN"),
+        (lambda tensors: tensors[QUERY].fill_(torch.nan), "NaN or infinity in the tensor .*query.weight"),
     ],
 )
 def test_a_wrong_tensor_is_fatal_and_named(rewritten, change, message):

@@ -114,7 +114,7 @@ def test_a_hub_model_counts_by_its_commit(revision, pins, is_same):
 
 def test_vectors_of_two_versions_are_never_combined(project, monkeypatch):
     assert open_table(project.table("a")).provenance["vector_version"] == 1
-    monkeypatch.setattr(origins, "VECTOR_VERSION", 2)
+    monkeypatch.setattr(origins, "vector_version_now", lambda *_: 2)
     assert not project.plan().to_embed
     with pytest.raises(ReadvecError, match="makes vectors of version 2, but these are 1"):
         project.add_samples(c=some_reads(5)).plan()

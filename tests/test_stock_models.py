@@ -7,9 +7,11 @@ import torch
 import transformers
 from safetensors.torch import load_file, save_file
 
+from fine_tuned import EXACT, configure
 from helpers import GOLDEN, some_reads
 from readvec import ReadvecError, load_model
 from readvec.inference.accuracy import drift
+from readvec.models.provenance import vector_provenance
 
 SIZE = {
     "vocab_size": 4096,
@@ -22,7 +24,6 @@ SIZE = {
     "initializer_range": 0.2,
 }
 MODERN = {"bos_token_id": 1, "eos_token_id": 2, "cls_token_id": 1, "sep_token_id": 2, "local_attention": 8}
-EXACT = {"precision": "fp32", "output_dtype": "float32", "device": "cpu"}
 POOLINGS = {
     "mean": lambda x: x.mean(0),
     "max": lambda x: x.amax(0),
@@ -37,7 +38,8 @@ def save(folder, kind):
     backend = tokenizers.Tokenizer.from_file(str(GOLDEN / "dnabert-2/model/tokenizer.json"))
     backend.enable_truncation(5)
     if kind == "llama":
-        model = transformers.LlamaForCausalLM(transformers.LlamaConfig(**SIZE))
+        scaled = {"rope_type": "linear", "factor": 2.0, "rope_theta": 1e4}  # which leaves it to transformers
+        model = transformers.LlamaForCausalLM(transformers.LlamaConfig(**SIZE, rope_parameters=scaled))
         backend.post_processor = tokenizers.processors.TemplateProcessing(
             "[CLS] $A", special_tokens=[("[CLS]", 1)]
         )
@@ -63,7 +65,9 @@ def test_agrees_with_transformers_read_by_read(tmp_path, kind, own_pooling, laye
         states = [model.base_model(ids, output_hidden_states=True).hidden_states[layer][0] for ids in inputs]
     for pooling in ("mean", "max", own_pooling):
         ours = load_model(tmp_path, layer=layer, pooling=pooling, **EXACT).embed(READS)
-        np.testing.assert_allclose(ours, [POOLINGS[pooling](state).numpy() for state in states], atol=1e-4)
+        first = int(kind == "llama" and layer != -1)
+        expected = [POOLINGS[pooling](state[first:]).numpy() for state in states]
+        np.testing.assert_allclose(ours, expected, atol=1e-4)
     with pytest.raises(ReadvecError, match="'pooling' is"):
         load_model(tmp_path, pooling="cls" if own_pooling == "last" else "last")
 
@@ -139,3 +143,54 @@ def test_a_tokenizer_that_cannot_read_dna_is_refused(tmp_path):
     (tmp_path / "tokenizer.json").write_text(json.dumps(words))
     with pytest.raises(ReadvecError, match="unknown tokens"):
         load_model(tmp_path)
+
+
+@pytest.mark.parametrize("task", ["SequenceClassification", "QuestionAnswering"])
+def test_a_head_is_refused_and_not_dropped(tmp_path, task):
+    save(tmp_path, "bert")
+    getattr(transformers, f"BertFor{task}")(transformers.BertConfig(**SIZE)).save_pretrained(tmp_path)
+    with pytest.raises(
+        ReadvecError, match=r"head that readvec does not know, with the tensor (classifier|qa_outputs)"
+    ):
+        load_model(tmp_path)
+
+
+def test_an_adapter_is_refused_and_not_ignored(tmp_path):
+    save(tmp_path, "bert")
+    configure(tmp_path, "adapter_config.json", peft_type="IA3")
+    save_file({"bert.pooler.dense.ia3_l": torch.ones(32, 1)}, tmp_path / "adapter_model.safetensors")
+    with pytest.raises(ReadvecError, match="merges only into the models that it runs natively"):
+        load_model(tmp_path)
+
+
+def test_a_protein_model_is_fed_the_translation(tmp_path):
+    torch.manual_seed(0)
+    size = {"hidden_size": 64, "num_hidden_layers": 2, "num_attention_heads": 2}
+    model = transformers.AutoModelForMaskedLM.from_config(
+        transformers.AutoConfig.for_model("esmc", **size)
+    ).eval()
+    model.save_pretrained(tmp_path)
+    (tokenizer := transformers.EsmcTokenizer()).save_pretrained(tmp_path)
+    ours = load_model(tmp_path, **EXACT)
+    with torch.no_grad():
+        inputs = (tokenizer(protein, return_tensors="pt") for protein in ("MAKW", "AXWAMK"))
+        expected = [model.base_model(**own).last_hidden_state[0].mean(0) for own in inputs]
+    np.testing.assert_allclose(ours.embed(["ATGGCCAAATGG", "GCCANATGGGCCATGAAA"]), expected, atol=1e-4)
+    assert (ours.info.tokenizer, ours.info.fewest_bases) == ("protein", 3)
+    assert vector_provenance(ours.info, ours.settings)["vector_version"] == 2
+
+
+@pytest.mark.parametrize(("letters", "is_refused"), [("ACDEFGHIKLMNPQRSTVWY", True), ("ACGT", False)])
+def test_a_protein_model_with_longer_tokens_is_refused_but_dna_with_stray_letters_is_not(
+    tmp_path, letters, is_refused
+):
+    save(tmp_path, "bert")
+    pairs = [a + b for a in letters for b in letters]
+    words = ["[UNK]", "[CLS]", "[SEP]", "[PAD]", *"ACDEFGHIKLMNPQRSTVWXY", *pairs]
+    pieces = tokenizers.models.BPE({word: at for at, word in enumerate(words)}, list(map(tuple, pairs)))
+    tokenizers.Tokenizer(pieces).save(str(tmp_path / "tokenizer.json"))
+    if is_refused:
+        with pytest.raises(ReadvecError, match="is a protein model whose tokens join several amino acids"):
+            load_model(tmp_path)
+    else:
+        assert load_model(tmp_path).info.tokenizer == "subword"

@@ -21,7 +21,7 @@ from readvec.reads import bases
 from readvec.reads.bases import normalise
 
 UNTOUCHED = tokenizers.Tokenizer.from_file(str(GOLDEN / "dnabert-2/model/tokenizer.json"))
-SUBWORD = subword.SubwordTokenizer(tokenizers.Tokenizer.from_str(UNTOUCHED.to_str()), unknown_id=0)
+SUBWORD = subword.SubwordTokenizer(tokenizers.Tokenizer.from_str(UNTOUCHED.to_str()))
 
 reads_lists = st.lists(
     st.text("ACGT", max_size=80) | st.text("ACGTTAAN", max_size=80), min_size=1, max_size=8
@@ -49,7 +49,7 @@ def kmer_tokenizers(request, tmp_path_factory):
         if request.param == 6
         else write_checkpoint(tmp_path_factory.mktemp("3mer"), Shape("nt-v2", 8, 1, 1, k=3))
     )
-    return kmer.KmerTokenizer(Vocabulary(folder / "vocab.txt")), EsmTokenizer.from_pretrained(folder)
+    return kmer.KmerTokenizer(Vocabulary.read(folder / "vocab.txt")), EsmTokenizer.from_pretrained(folder)
 
 
 @given(reads_lists)
@@ -73,7 +73,9 @@ def longest_stretch(read):
 
 @pytest.fixture(scope="module")
 def amino_acids(tmp_path_factory):
-    return Vocabulary(write_checkpoint(tmp_path_factory.mktemp("esm"), SHAPES["esm2-tiny"]) / "vocab.txt")
+    return Vocabulary.read(
+        write_checkpoint(tmp_path_factory.mktemp("esm"), SHAPES["esm2-tiny"]) / "vocab.txt"
+    )
 
 
 @given(reads_lists)
@@ -81,7 +83,7 @@ def amino_acids(tmp_path_factory):
 @example(["", "TA", "TAA", "TTAATTAATTAA"])
 def test_translation_agrees_with_biopython(amino_acids, reads):
     expected = [amino_acids.ids_of(longest_stretch(read)) for read in reads]
-    assert split(ProteinTokenizer(amino_acids)(normalise(reads))) == expected
+    assert split(ProteinTokenizer(amino_acids, [], [])(normalise(reads))) == expected
 
 
 def test_a_long_sequence_loses_no_base_between_pieces(monkeypatch):

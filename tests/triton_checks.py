@@ -15,7 +15,7 @@ from readvec.inference import arithmetic
 from readvec.inference.forward import Forward
 from readvec.models.batch import Batch
 from readvec.models.kernels import gated_product
-from readvec.models.kernels.attention import AfterRotation, Positions, per_length_attention
+from readvec.models.kernels.attention import AfterRotation, Pattern, per_length_attention
 from readvec.models.kernels.tiled_attention import TiledAttention, attention_kernel
 from readvec.models.steps import expansion
 from readvec.models.weights import Linear
@@ -41,18 +41,22 @@ def interpret_attention():
         (80, [40, 2], "absolute"),
         (128, [26], "absolute"),
         (64, [150, 64, 5], "alibi"),
+        (96, [33, 32, 1], "decoder"),
+        (256, [30, 7], "decoder"),
     ]:
         runs = [(lengths.count(length), length) for length in dict.fromkeys(lengths)]
         places = torch.cat([torch.arange(length) for length in lengths])
         batch = Batch(None, places, torch.tensor([0, *lengths]).cumsum(0).int(), runs)
-        positions = Positions(
-            torch.rand(size // 2) if kind == "rotary" else None,
-            torch.tensor([0.5, 0.1]) if kind == "alibi" else None,
-        )
-        qkv = torch.randn(sum(lengths), 6, size)
-        expected = AfterRotation(per_length_attention)(batch, positions, qkv.dtype)(qkv)
+        pattern = {
+            "absolute": Pattern(),
+            "rotary": Pattern(torch.rand(size // 2)),
+            "alibi": Pattern(slopes_A=torch.tensor([0.5, 0.1])),
+            "decoder": Pattern(torch.rand(size // 2), group=3, reach=99),
+        }[kind]
+        qkv = torch.randn(sum(lengths), 2 * pattern.group + 4, size)
+        expected = AfterRotation(per_length_attention)(batch, pattern, qkv.dtype)(qkv)
         for dtype, tolerance in ((torch.float32, 1e-5), (torch.float16, 5e-3)):
-            ours = TiledAttention(None)(batch, positions, dtype)(qkv.to(dtype))
+            ours = TiledAttention(None)(batch, pattern, dtype)(qkv.to(dtype))
             torch.testing.assert_close(ours.float(), expected, atol=tolerance, rtol=tolerance)
         yield
 
@@ -102,11 +106,16 @@ def compiled(kernel, types, constants, card, **options):
 
 
 def compile_attention():
-    for card, (kind, size, tile, positions) in product(
-        SHARED_MEMORY, [("*fp16", 24, 32, "ROTARY"), ("*bf16", 128, 64, "ALIBI")]
+    for card, (kind, size, tile, pattern) in product(
+        SHARED_MEMORY,
+        [
+            ("*fp16", 24, 32, {"ROTARY": True}),
+            ("*bf16", 128, 64, {"ALIBI": True}),
+            ("*bf16", 256, 64, {"GROUP": 4, "ROTARY": True, "CAUSAL": True}),
+        ],
     ):
-        constants = {"HEADS": 16, "SIZE": size, "ROTARY": False, "ALIBI": False} | {positions: True}
-        constants |= {"TILE": tile, "HALF": max(16, size // 2)}
+        constants = {"HEADS": 16, "GROUP": 1, "SIZE": size, "ROTARY": False, "ALIBI": False, "CAUSAL": False}
+        constants |= pattern | {"TILE": tile, "HALF": max(16, size // 2)}
         types = [kind, kind, "*i32", "*fp32", "*fp32", "*fp32", "fp32"]
         compiled(attention_kernel, types, constants, card, num_warps=tile // 16)
         yield

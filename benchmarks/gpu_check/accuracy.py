@@ -24,6 +24,9 @@ CASES = [
     ("nt-v1", 75),
     ("esm2", 24),
     ("dnabert-2", 64),
+    ("mistral", 96),
+    ("mistral", 192),
+    ("mistral", 256),
     ("nt-v2", 64),
     ("nt-v1", 128),
     ("nt-v2", 48),
@@ -31,8 +34,8 @@ CASES = [
 
 
 def run(bench: Bench) -> Iterator[Row]:
-    for family, head_size in (CASES if bench.is_gpu else CASES[:4])[bench.index :: bench.count]:
-        shape = Shape(family, width=4 * head_size, layers=2, heads=4)
+    for family, head_size in (CASES if bench.is_gpu else CASES[:5])[bench.index :: bench.count]:
+        shape = Shape(family, width=4 * head_size, layers=2, heads=4, group=2)
         folder = write_checkpoint(bench.scratch / f"{family}-{head_size}", shape)
         settings = with_defaults(model=str(folder), max_tokens=None if bench.is_gpu else 100)
         model = fetch_model(settings)

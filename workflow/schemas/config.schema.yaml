@@ -19,6 +19,10 @@ properties:
     description: A branch, tag or commit on the hub. The commit that it resolves to is kept for the run.
     type: [string, "null"]
     default: null
+  base_model:
+    description: The model that an adapter goes on, as a hub id or a folder, where the adapter's own record of it is wrong.
+    type: [string, "null"]
+    default: null
   unit:
     description: >-
       What a row is. `read`: a read, pooled over windows if it is longer than the context.

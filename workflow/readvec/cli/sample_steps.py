@@ -24,7 +24,8 @@ def prepare(changes: Path) -> None:
 def fetch_model(run: Path, pins: Path, model: Path) -> None:
     frozen = read_json(run)
     settings, made_with = Settings(**frozen["settings"]), frozen["made_with"]
-    info = fetch.fetch_model(settings, pins, made_with and made_with["model"]["revision"])
+    earlier = made_with["model"] if made_with else {}
+    info = fetch.fetch_model(settings, pins, earlier.get("revision"), earlier.get("base"))
     provenance = vector_provenance(info, settings)
     if made_with and (found := differences(provenance, made_with)):
         raise ReadvecError(f"new vectors would not go with those in {settings.outdir}: {'; '.join(found)}")

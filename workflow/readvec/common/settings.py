@@ -19,6 +19,7 @@ SHELL_ACTIVE = frozenset('$`"\\{}')
 # Those that apply to a model on its own, without files of reads.
 MODEL_SETTINGS = (
     "revision",
+    "base_model",
     "layer",
     "pooling",
     "strand",
@@ -40,6 +41,7 @@ class Settings:
     outdir: str
     model: str
     revision: str | None
+    base_model: str | None
     unit: Literal["read", "window", "joined"]
     layer: int
     pooling: Literal["mean", "cls", "max", "last"]

@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from readvec.models.info import Scoring
 from readvec.reads.bases import from_flat, offsets_of, random_sequences
 
 
@@ -43,6 +44,13 @@ def error_of(vectors: np.ndarray, reference: np.ndarray, least_spread: float = 0
     # The mean product of two reads' differences: unlike the squared mean, it owes nothing to their being few.
     shared = (float(np.square(differences.sum(axis=0)).sum()) - squares) / max(1, count * (count - 1))
     return Error(math.sqrt(squares / count) / spread, math.sqrt(max(shared, 0.0)) / spread)
+
+
+def score_error(scores: np.ndarray, reference: np.ndarray, scoring: Scoring, least_spread: float) -> Error:
+    """Probabilities count by their logarithms, which show an error even where a classifier is sure."""
+    if scoring == "raw":
+        return error_of(scores, reference, least_spread)
+    return error_of(np.log(scores + 1e-9), np.log(reference + 1e-9), least_spread=1)
 
 
 def drift(vectors: np.ndarray, reference: np.ndarray) -> float:

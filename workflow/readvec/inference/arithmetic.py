@@ -21,7 +21,7 @@ from readvec.models.kernels.attention import (
 )
 from readvec.models.kernels.int8 import Int8Matrix, int8_steps
 from readvec.models.kernels.onednn import packed_expansion, packed_product
-from readvec.models.model import Network
+from readvec.models.model import Network, Running
 from readvec.models.steps import Steps, activate, add_and_norm, expansion
 
 DTYPES = {"fp32": torch.float32, "bf16": torch.bfloat16, "fp16": torch.float16}
@@ -114,9 +114,10 @@ def build(
     arithmetic: Arithmetic,
     device: torch.device,
     int8: Mapping[str, Int8Matrix] | None = None,
-) -> Network:
+    streamed: bool = False,
+) -> Running:
     if int8 is None:
-        return network.running(device, DTYPES[arithmetic.precision], _steps(arithmetic, device))
+        return network.running(device, DTYPES[arithmetic.precision], _steps(arithmetic, device), streamed)
     floats = _steps(replace(arithmetic, precision="fp32"), device)
     return network.running(device, torch.float32, int8_steps(int8, floats, _preparing(arithmetic)))
 

@@ -15,14 +15,16 @@ from torch import Tensor
 from readvec.common.files import atomic, digest, remove_partials
 from readvec.common.locks import in_turn
 from readvec.common.paths import cache_folder
-from readvec.inference.accuracy import drift, drift_uncertainty, varied_sequences
+from readvec.common.settings import Settings
+from readvec.inference.accuracy import drift, drift_uncertainty, score_error, varied_sequences
 from readvec.inference.forward import Forward
 from readvec.inference.plan import Plan
+from readvec.models.info import ModelInfo
 from readvec.models.kernels.int8 import Int8Matrix, int8_steps
 from readvec.models.model import Network
 from readvec.models.rounding import rounded
 from readvec.models.steps import Product, Steps
-from readvec.models.weights import Linear
+from readvec.models.weights import CPU, Linear
 from readvec.reads.bases import random_sequences
 
 Matrices = dict[str, Int8Matrix]
@@ -34,9 +36,9 @@ _AIMED_DRIFT = 0.029  # on reads without varied GC, which lie closer together th
 # With trained weights, a few reads in a hundred carry much of the error, and real reads can drift a fifth
 # more than these. The more uneven the errors, the wider this margin.
 _JUDGED_READS, _MARGIN = 192, 3  # standard errors
+_SCORE_MARGIN = 1.5  # a job checks its scores on a few dozen reads, whose drift varies widely
 # Of the weights in int8. With fewer, too little is gained; the last few cost much drift for little speed.
 _LEAST_SHARE, _MOST_SHARE = 0.5, 0.96
-_CPU = torch.device("cpu")
 
 log = logging.getLogger(__name__)
 
@@ -44,13 +46,14 @@ log = logging.getLogger(__name__)
 @dataclass(frozen=True)
 class Calibration:
     network: Network
-    pooling: str
-    bases_per_token: float
+    model: ModelInfo
+    settings: Settings
     plan: Callable[[list[str]], Plan]
 
-    def matrices(self, model: list[Any]) -> Matrices:
-        """Empty if int8 cannot come near enough to float32. `model` is all that tells this network apart."""
-        path = cache_folder() / f"int8-{digest([model, self.pooling, _VERSION])}.safetensors"
+    def matrices(self) -> Matrices:
+        """Empty if int8 cannot come near enough to float32."""
+        model = [self.model.weights_sha256, self.model.depth(self.settings.layer), self.model.context]
+        path = cache_folder() / f"int8-{digest([model, self.settings.pooling, _VERSION])}.safetensors"
         with in_turn(path.with_suffix(".lock")):  # so that all jobs of a run use the same
             with suppress(OSError, SafetensorError):
                 saved = load_file(path)
@@ -59,6 +62,7 @@ class Calibration:
                     name: Int8Matrix(*(saved[f"{name}/{f}"] for f in Int8Matrix._fields)) for name in names
                 }
             log.warning("Calibrating int8 for this model. That happens once, and is kept in %s.", path.parent)
+            self.network.hold()
             matrices = self._accurate_enough(self._rounded())
             with suppress(OSError):
                 remove_partials(path)
@@ -83,10 +87,10 @@ class Calibration:
 
             return make_watched
 
-        lengths = np.resize([100, 150, 150, 250, 300], int(_TOKENS * self.bases_per_token / 190))
+        lengths = np.resize([100, 150, 150, 250, 300], int(_TOKENS * self.model.bases_per_token / 190))
         steps = replace(plain, product=watched(plain.product), expansion=watched(plain.expansion))
-        network = self.network.running(_CPU, torch.float32, steps)
-        Forward(network, _CPU, "mean", batch_tokens=1 << 30)(self.plan(varied_sequences(lengths, seed=2)))
+        network = self.network.running(CPU, torch.float32, steps)
+        Forward(network, CPU, "mean", batch_tokens=1 << 30)(self.plan(varied_sequences(lengths, seed=2)))
         return matrices
 
     def _accurate_enough(self, matrices: Matrices) -> Matrices:
@@ -111,13 +115,19 @@ class Calibration:
     def _judge(self, reads: int, standard_errors: int) -> Callable[[Matrices], float]:
         plan = self.plan(random_sequences([150] * reads, seed=3))
 
-        def vectors(matrices: Matrices) -> np.ndarray:
-            network = self.network.running(_CPU, torch.float32, int8_steps(matrices, Steps()))
-            return Forward(network, _CPU, self.pooling, batch_tokens=1024)(plan).numpy()
+        model, pooling = self.model, self.settings.pooling
+        skips_first = model.skips_first_token(self.settings.layer, pooling)
+
+        def vectors_and_scores(matrices: Matrices) -> list[np.ndarray]:
+            network = self.network.running(CPU, torch.float32, int8_steps(matrices, Steps()))
+            return np.hsplit(Forward(network, CPU, pooling, 1024, skips_first)(plan).numpy(), [model.width])
 
         def drift_at_most(matrices: Matrices) -> float:
-            pair = vectors(matrices), reference
-            return drift(*pair) * (1 + standard_errors * drift_uncertainty(*pair))
+            vectors, scores = vectors_and_scores(matrices)
+            found = drift(vectors, reference) * (1 + standard_errors * drift_uncertainty(vectors, reference))
+            if not model.scoring:
+                return found
+            return max(found, _SCORE_MARGIN * score_error(scores, expected_scores, model.scoring, 0).drift)
 
-        reference = vectors({})
+        reference, expected_scores = vectors_and_scores({})
         return drift_at_most

@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 import pyarrow as pa
@@ -15,6 +15,7 @@ from readvec.common.settings import Settings
 from readvec.common.threads import ahead
 from readvec.models.info import ModelInfo
 from readvec.models.kmer_frequencies import kmer_frequencies
+from readvec.models.labels import labels_of
 from readvec.reads.bases import NotABase, normalise, offsets_of, spans
 from readvec.reads.manifest import MIN_ROW_COST
 
@@ -43,6 +44,12 @@ class Computed:
     method: Method
 
 
+class Classified(NamedTuple):
+    labels: list[str | None]
+    scores: np.ndarray
+    vectors: np.ndarray
+
+
 class Embedder(ABC):
     """A loaded model, with the settings that shape its vectors."""
 
@@ -57,14 +64,29 @@ class Embedder(ABC):
         return self.info.width
 
     @property
+    def labels(self) -> list[str]:
+        """Those of a classifier, in the order of its scores."""
+        return list(self.info.labels)
+
+    @property
     def method(self) -> Method:
         """How vectors are being computed. It is settled by the first call."""
         return Method()
 
     def embed(self, sequences: Iterable[str]) -> np.ndarray:
         """An (n, width) array, with a row for each sequence. Long ones are pooled over windows."""
+        return self._vectors_and_scores(sequences)[0]
+
+    def classify(self, sequences: Iterable[str]) -> Classified:
+        """Each sequence's label, scores and vector, from one pass through the model."""
+        if not self.labels:
+            raise ReadvecError(f"{self.info.name} has no classification head")
+        vectors, scores = self._vectors_and_scores(sequences)
+        return Classified(labels_of(scores, self.info).to_pylist(), scores, vectors)
+
+    def _vectors_and_scores(self, sequences: Iterable[str]) -> tuple[np.ndarray, np.ndarray]:
         if isinstance(sequences, str):
-            raise TypeError("embed takes a list of sequences, not one string")
+            raise TypeError("pass a list of sequences, not one string")
         texts = [text.decode() if isinstance(text, bytes) else text for text in sequences]
         lengths = np.fromiter(map(len, texts), np.int64, len(texts))
         costs = offsets_of(np.maximum(lengths, MIN_ROW_COST))
@@ -75,9 +97,11 @@ class Embedder(ABC):
         ]
         self.expect(len(texts), int(lengths.sum()), texts)
         vectors = np.empty((len(texts), self.width), self.settings.output_dtype)
+        scores = np.empty((len(texts), len(self.labels)), np.float32)
         for start, computed, _ in self.stream(chunks):
-            vectors[start : start + len(computed.vectors)] = computed.vectors
-        return vectors
+            rows = slice(start, start + len(computed.vectors))
+            vectors[rows], scores[rows] = computed.vectors, computed.scores
+        return vectors, scores
 
     def stream(
         self, chunks: Iterable[tuple[Tag, pa.LargeStringArray]], advance: Advance = lambda rows: None

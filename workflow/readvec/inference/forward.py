@@ -13,6 +13,7 @@ from readvec.common.errors import ReadvecError
 from readvec.inference.devices import true_float32
 from readvec.inference.plan import Plan
 from readvec.models.batch import Batch
+from readvec.models.model import Running
 
 # CUDA's attention kernels fail above 65,535 sequences a call.
 _MAX_WINDOWS = 1 << 15
@@ -22,22 +23,27 @@ _ATTENTION_BACKENDS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTIO
 
 @dataclass
 class Forward:
-    network: Callable[[Batch], Tensor]
+    network: Running
     device: torch.device
     pooling: str
     batch_tokens: int  # shrinks when memory runs out
+    skips_first: bool = False  # a mean or maximum leaves out each window's first token
 
     @torch.inference_mode()
     def __call__(self, plan: Plan, advance: Callable[[float], None] = lambda rows: None) -> Tensor:
-        """A float32 vector for each row. `advance` hears how many rows each batch amounts to."""
+        """For each row, its float32 vector and then any scores. `advance` hears the rows of each batch."""
         with true_float32(self.device), sdpa_kernel(_ATTENTION_BACKENDS):
-            vectors = self._windows(plan, advance)[self._upload(plan.places)]
+            places = self._upload(plan.places)
+            columns = [torch.cat(own)[places] for own in zip(*self._windows(plan, advance), strict=True)]
         if len(plan.places) > plan.sequences:
-            vectors = self._join_windows(vectors, plan)
+            vectors, *scores = columns
+            columns = [self._join_windows(vectors, self.pooling, plan, self.skips_first)]
+            columns += [self._join_windows(own, "mean", plan) for own in scores]
+        vectors = torch.cat(columns, dim=1) if len(columns) > 1 else columns[0]
         rows = self._upload(plan.rows)
         return vectors[rows[0]] if len(rows) == 1 else (vectors[rows[0]] + vectors[rows[1]]) / 2
 
-    def _windows(self, plan: Plan, advance: Callable[[float], None]) -> Tensor:
+    def _windows(self, plan: Plan, advance: Callable[[float], None]) -> list[list[Tensor]]:
         ids, positions, offsets = map(self._upload, (plan.ids, plan.positions, plan.offsets.astype(np.int32)))
         lengths = np.diff(plan.offsets)
         pooled, first = [], 0
@@ -58,21 +64,26 @@ class Forward:
                 continue
             advance(plan.rows.shape[1] * (stop - start) / len(ids))
             first = last
-        return torch.cat(pooled)
+        return pooled
 
-    def _pooled(self, batch: Batch) -> Tensor:
-        if self.pooling == "cls":
-            return self.network(replace(batch, wanted_W=batch.offsets[:-1]))
-        if self.pooling == "last":
-            return self.network(replace(batch, wanted_W=batch.offsets[1:] - 1))
-        return _reduce(self.network(batch), batch.offsets, self.pooling)
+    def _pooled(self, batch: Batch) -> list[Tensor]:
+        """Each window's vector and, from a classifier, its scores."""
+        if self.pooling in ("cls", "last"):
+            wanted_W = batch.offsets[:-1] if self.pooling == "cls" else batch.offsets[1:] - 1
+            vectors, scores = self.network(replace(batch, wanted_W=wanted_W))
+        else:
+            states, scores = self.network(batch)
+            # A window of one token keeps it.
+            skipped_T = batch.positions_T.roll(-1) == 1 if self.skips_first and batch.longest > 1 else None
+            vectors = _reduce(states, batch.offsets, self.pooling, skipped_T)
+        return [vectors] if scores is None else [vectors, scores]
 
-    def _join_windows(self, vectors: Tensor, plan: Plan) -> Tensor:
+    def _join_windows(self, vectors: Tensor, pooling: str, plan: Plan, skipped: int = 0) -> Tensor:
         """Each window counts by its tokens, which makes a mean the mean over all of them."""
         offsets = self._upload(plan.window_offsets)
-        if self.pooling == "max":
+        if pooling == "max":
             return _reduce(vectors, offsets, "max")
-        tokens = np.diff(plan.offsets)[plan.places]
+        tokens = np.maximum(1, np.diff(plan.offsets)[plan.places] - skipped)
         totals = np.repeat(np.add.reduceat(tokens, plan.window_offsets[:-1]), np.diff(plan.window_offsets))
         shares = self._upload((tokens / totals).astype(np.float32))
         return _reduce(vectors * shares[:, None], offsets, "sum")
@@ -84,9 +95,15 @@ class Forward:
         )
 
 
-def _reduce(rows: Tensor, offsets: Tensor, how: str) -> Tensor:
-    """The sum, mean or maximum of the rows between each two offsets, in one kernel and in a fixed order."""
+def _reduce(rows: Tensor, offsets: Tensor, how: str, skipped: Tensor | None = None) -> Tensor:
+    """The sum, mean or maximum of the rows between each two offsets, in one kernel and in a fixed order.
+
+    If any rows are `skipped`, the very first must be among them.
+    """
     each = torch.arange(len(rows), dtype=offsets.dtype, device=rows.device)
-    reduced = F.embedding_bag(each, rows, offsets[:-1], mode=how)
+    if skipped is None:
+        reduced = F.embedding_bag(each, rows, offsets[:-1], mode=how)
+    else:
+        reduced = F.embedding_bag(each.masked_fill(skipped, 0), rows, offsets[:-1], mode=how, padding_idx=0)
     # A maximum can pass over NaN, which must show.
     return reduced + 0 * _reduce(rows, offsets, "sum") if how == "max" else reduced

@@ -4,7 +4,6 @@ import logging
 import math
 from collections.abc import Callable, Sequence
 from functools import cached_property
-from pathlib import Path
 
 import numpy as np
 import pyarrow as pa
@@ -41,8 +40,10 @@ class NetworkEmbedder(Embedder):
     def __init__(self, info: ModelInfo, settings: Settings, device: torch.device) -> None:
         super().__init__(info, settings)
         keep_freed_memory()
-        model = load_checkpoint(Path(str(info.folder)))
+        model = load_checkpoint(*info.folders)
         model.network.stop_at(info.depth(settings.layer))
+        if not info.is_large:
+            model.network.hold()
         self.network, self.tokenizer, self.device = model.network, model.tokenizer, device
         self.computes_in_background = device.type == "cuda"
         self.arithmetic, self.error = REFERENCE, Error()
@@ -89,30 +90,30 @@ class NetworkEmbedder(Embedder):
             self._untried = self._timed(self._untried, window)
         self._step_down()
 
-    def forward_in(self, candidate: Arithmetic) -> Forward:
+    def forward_in(self, candidate: Arithmetic, streamed: bool = False) -> Forward:
         with true_float32(self.device):
             int8 = self._int8 if candidate.precision == "int8" else None
             if int8 == {}:
                 raise ReadvecError("calibration could not bring it near enough to float32")
-            network = arithmetic.build(self.network, candidate, self.device, int8)
+            network = arithmetic.build(self.network, candidate, self.device, int8, streamed)
         tokens = arithmetic.batch_tokens(self.info, self.device, candidate.precision)
-        return Forward(network, self.device, self.settings.pooling, tokens)
+        layer, pooling = self.settings.layer, self.settings.pooling
+        return Forward(network, self.device, pooling, tokens, self.info.skips_first_token(layer, pooling))
 
     def plan_for(self, reads: Sequence[str]) -> Plan:
         return self._prepare(normalise(reads))
 
     @cached_property
     def _int8(self) -> Matrices:
-        info, settings = self.info, self.settings
-
         def plan(reads: list[str]) -> Plan:
-            return make_plan(normalise(reads), self.tokenizer, info.context, both_strands=False)
+            return make_plan(normalise(reads), self.tokenizer, self.info.context, both_strands=False)
 
-        calibration = Calibration(self.network, settings.pooling, info.bases_per_token, plan)
-        return calibration.matrices([info.weights_sha256, info.depth(settings.layer), info.context])
+        return Calibration(self.network, self.info, self.settings, plan).matrices()
 
     def _self_check(self, own_reads: list[str]) -> SelfCheck:
-        return SelfCheck(own_reads, self.plan_for, lambda: self.forward_in(REFERENCE))
+        return SelfCheck(
+            self.info, own_reads, self.plan_for, lambda: self.forward_in(REFERENCE, streamed=True)
+        )
 
     def _timed(self, candidates: list[Arithmetic], window: int) -> list[Arithmetic]:
         """On a batch of random reads as long as the job's."""
@@ -172,14 +173,14 @@ class NetworkEmbedder(Embedder):
 
     def _start(self, prepared: Plan, advance: Advance) -> Callable[[], Computed]:
         assert self._forward, "expect() comes first"
-        vectors = self._forward(prepared, advance)
+        vectors, scores = self._forward(prepared, advance).tensor_split([self.width], dim=1)
         used, method = self.arithmetic, self.method
         stored_type = getattr(torch, self.settings.output_dtype)
-        wait = self._download(vectors.to(stored_type), vectors.abs().amax())
+        wait = self._download(vectors.to(stored_type), scores, vectors.abs().amax() + 0 * scores.sum())
 
         def result() -> Computed:
-            stored, peak = wait()
-            if not math.isfinite(peak):
+            stored, stored_scores, peak = wait()
+            if not np.isfinite(peak):
                 # Reads can overflow where the check's did not, and then another precision is the best hope.
                 if used == self.arithmetic:
                     self._reject(used, "it gave NaN or infinity")
@@ -190,18 +191,18 @@ class NetworkEmbedder(Embedder):
                 raise ReadvecError(
                     f"the vectors reach {peak:.3g}, which float16 cannot hold; set output_dtype=float32"
                 )
-            return Computed(stored, np.empty((len(stored), 0), np.float32), prepared.sequences, method)
+            return Computed(stored, stored_scores, prepared.sequences, method)
 
         return result
 
-    def _download(self, vectors: Tensor, peak: Tensor) -> Callable[[], tuple[np.ndarray, float]]:
+    def _download(self, *tensors: Tensor) -> Callable[[], list[np.ndarray]]:
         # Without blocking, a copy to the host lands in pinned memory, and is valid once the event has passed.
-        vectors, peak = vectors.to("cpu", non_blocking=True), peak.to("cpu", non_blocking=True)
+        copies = [tensor.contiguous().to("cpu", non_blocking=True) for tensor in tensors]
         copied = torch.cuda.current_stream(self.device).record_event() if self.device.type == "cuda" else None
 
-        def wait() -> tuple[np.ndarray, float]:
+        def wait() -> list[np.ndarray]:
             if copied:
                 copied.synchronize()
-            return vectors.numpy(), float(peak)
+            return [own.numpy() for own in copies]
 
         return wait

@@ -8,7 +8,7 @@ from typing import Any, Self
 from readvec.common.files import digest, read_json, write_json
 from readvec.common.settings import Settings
 from readvec.models.info import ModelInfo
-from readvec.models.provenance import VECTOR_VERSION, vector_provenance
+from readvec.models.provenance import vector_provenance, vector_version_now
 from readvec.reads.manifest import Manifest
 
 ORIGIN = "origin.json"
@@ -39,7 +39,8 @@ class Job:
     def parts(self) -> Path:
         """Where the ranks write. It is named for all that decides a part's rows and vectors."""
         reads = [[file["sha256"], file["role"]] for file in self.manifest.inputs]
-        method = [self.model.weights_sha256, self.settings.shaping_a_table(), VECTOR_VERSION]
+        version = vector_version_now(self.model, self.settings)
+        method = [self.model.weights_sha256, self.settings.shaping_a_table(), version]
         return self.work / f"parts-{digest([reads, self.manifest.chunk_rows, method])}"
 
     def origin(self) -> dict[str, Any]:

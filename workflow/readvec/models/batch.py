@@ -1,4 +1,5 @@
 from dataclasses import dataclass
+from typing import NamedTuple
 
 from torch import Tensor
 
@@ -19,3 +20,10 @@ class Batch:
 
     def wanted(self, states_TH: Tensor) -> Tensor:
         return states_TH if self.wanted_W is None else states_TH[self.wanted_W]
+
+
+class Output(NamedTuple):
+    """What a network makes of a batch, in float32."""
+
+    states: Tensor  # of each token, or of the wanted ones
+    scores: Tensor | None = None  # of each window, from a classifier

@@ -13,6 +13,7 @@ from readvec.models.source import KMER, checkpoint_stamp
 # What a classifier's head gives: shares that add up to 1, a probability for each label, or plain numbers.
 Scoring = Literal["softmax", "sigmoid", "raw"]
 NO_LABEL = "no_label"  # with `sigmoid`, of a row whose scores are all under a half
+_LARGE_WEIGHTS = 600_000_000
 
 
 @dataclass(frozen=True)
@@ -27,8 +28,11 @@ class ModelCard:
     width: int
     layers: int
     context: int  # tokens, special ones included
-    tokenizer: str  # "kmer", "protein" or "subword"
+    tokenizer: str  # "kmer", "hexamer", "protein" or "subword"
     window_bases: int
+    decoder: bool = field(default=False, kw_only=True)
+    # The name, revision and weights_sha256 of the model under an adapter, unless they share a folder.
+    base: dict[str, Any] | None = field(default=None, kw_only=True)
     # Of a classifier. The labels are in the order of its scores.
     labels: Sequence[str] = field(default_factory=list, kw_only=True)
     scoring: Scoring | None = field(default=None, kw_only=True)
@@ -49,8 +53,8 @@ class ModelCard:
 
     @property
     def fewest_bases(self) -> int:
-        """It has nothing to see without this many known bases in a row: a 4-mer, a codon or a base."""
-        return 4 if not self.is_network else 3 if self.tokenizer == "protein" else 1
+        """It has nothing to see without this many known bases in a row: a k-mer, a codon or a base."""
+        return {"protein": 3, "hexamer": 6}.get(self.tokenizer, 1) if self.is_network else 4
 
     @property
     def licence_notice(self) -> str | None:
@@ -63,6 +67,10 @@ class ModelCard:
         """How many layers it takes to reach hidden state `layer`."""
         return layer % (self.layers + 1)
 
+    def skips_first_token(self, layer: int, pooling: str) -> bool:
+        """It sees nothing of the read, and before the final norm its state can outweigh all the others."""
+        return self.decoder and pooling in ("mean", "max") and self.depth(layer) < self.layers
+
     def provenance(self) -> dict[str, Any]:
         return {own.name: getattr(self, own.name) for own in fields(ModelCard)}
 
@@ -73,9 +81,19 @@ class ModelInfo(ModelCard):
 
     folder: str | None
     stamp: str  # of its files, when they were checksummed
-    decoder: bool
     bases_per_token: float
     layer_weights: int  # matrix entries in one layer
+    base_folder: str | None = None
+
+    @property
+    def folders(self) -> tuple[Path, Path | None]:
+        """That of a network, and that of its base."""
+        return Path(str(self.folder)), Path(self.base_folder) if self.base_folder else None
+
+    @property
+    def is_large(self) -> bool:
+        """Too large for each rank to keep a float32 copy on the host, or to put one on the device."""
+        return self.layers * self.layer_weights > _LARGE_WEIGHTS
 
     def flops(self, settings: Settings, sequences: float, bases: float) -> float:
         """Two for each weight and token, and attention's two products, for sequences of equal length."""
@@ -84,7 +102,7 @@ class ModelInfo(ModelCard):
         strands = 2 if settings.strand == "both" else 1
         return (
             strands
-            * self.depth(settings.layer)
+            * (self.layers if self.labels else self.depth(settings.layer))
             * tokens
             * (2 * self.layer_weights + 4 * attended * self.width)
         )
@@ -101,12 +119,14 @@ class ModelInfo(ModelCard):
             problems.append("'strand' is both, but it reads both strands already")
         if not self.is_network and (settings.max_tokens or settings.precision not in ("auto", "fp32")):
             problems.append("'max_tokens' and 'precision' do not apply to it")
+        if not self.is_network and settings.base_model:
+            problems.append("'base_model' applies only to an adapter")
         if problems:
             raise ReadvecError(f"for model {self.name}, setting " + ", and setting ".join(problems))
 
     def check_unchanged(self) -> None:
         """A job may start days after the fetch, and must not run other weights under this record."""
-        if self.folder and checkpoint_stamp(Path(self.folder)) != self.stamp:
+        if self.folder and checkpoint_stamp(*self.folders) != self.stamp:
             raise ReadvecError(f"the files in {self.folder} have changed since this run began; run again")
 
     def save(self, path: Path) -> None:
@@ -126,7 +146,6 @@ KMER_INFO = ModelInfo(
     family=KMER,
     licence=None,
     tokenizer=KMER,
-    decoder=False,
     width=136,
     layers=0,
     context=0,

@@ -7,17 +7,24 @@ from readvec.common.settings import Settings
 from readvec.models.info import ModelCard
 
 FORMAT_VERSION = 2
-# Raise this with any change to the code that alters the vectors by more than their rounding.
-VECTOR_VERSION = 1
 
 Provenance = dict[str, Any]
+
+
+def vector_version_now(model: ModelCard, settings: Settings) -> int:
+    """Raise it with any change to the code that alters vectors by more than their rounding.
+
+    Raise it only for the vectors that change, since no study can go on across versions.
+    """
+    is_translated = model.tokenizer == "protein" and model.family != "ESM-2"  # in version 1, they got bases
+    return 2 if is_translated or model.skips_first_token(settings.layer, settings.pooling) else 1
 
 
 def vector_provenance(model: ModelCard, settings: Settings) -> Provenance:
     """The part that every kind of file carries."""
     return {
         "format_version": FORMAT_VERSION,
-        "vector_version": VECTOR_VERSION,
+        "vector_version": vector_version_now(model, settings),
         "model": model.provenance(),
         "settings": settings.shaping_a_table(),
     }

@@ -1,4 +1,4 @@
-"""Outputs of the real Nucleotide Transformer weights.
+"""Outputs of the real weights and tokenizers, by which a copy and our arithmetic can be checked.
 
 Source: the evidence files of github.com/tcztzy/evo.cpp at c281681.
 """
@@ -9,24 +9,28 @@ import numpy as np
 
 from readvec.models.info import ModelInfo
 
-SEQUENCE = "ATTCCGATTCCGATTCCG"
 TOLERANCE = 1e-3
 
 
 @dataclass(frozen=True)
 class Published:
-    """The float32 mean of the last hidden state for SEQUENCE."""
+    """The float32 mean of the last hidden state for a sequence, its tokens, or both."""
 
     name: str
-    shape: tuple[int, int, int]  # width, layers, k
-    first_values: tuple[float, ...]
-    norm: float
+    shape: tuple[int, int, int | None]  # width, layers, and the k of a Nucleotide Transformer
+    first_values: tuple[float, ...] = ()
+    norm: float = 0.0
+    sequence: str = "ATTCCGATTCCGATTCCG"
+    ids: tuple[int, ...] = ()
+    start_tokens: int = 1
 
     def error_of(self, vector: np.ndarray) -> float:
-        first = np.abs(vector[: len(self.first_values)] - self.first_values).max()
-        return float(max(first, abs(np.linalg.norm(vector) / self.norm - 1)))
+        expected = np.array(self.first_values)
+        first = np.abs(vector[: len(expected)] - expected) / np.maximum(1, np.abs(expected))
+        return float(max(first.max(), abs(np.linalg.norm(vector) / self.norm - 1)))
 
 
+_GENOME_OCEAN_IDS = (1, 30, 1104, 1104, 22, 2)
 _NT = "InstaDeepAI/nucleotide-transformer"
 PUBLISHED = [
     Published(
@@ -59,10 +63,51 @@ PUBLISHED = [
         (-0.043651, 0.111716, -0.013400, -0.129189, 0.439265, -0.481025, -0.089455, -0.909540),
         35.212065,
     ),
+    Published(
+        "DOEJGI/GenomeOcean-500M",
+        (1536, 14, None),
+        (-0.183576, -0.140112, -1.177751, -0.259139),
+        23.27356,
+        ids=_GENOME_OCEAN_IDS,
+    ),
+    Published(
+        "DOEJGI/GenomeOcean-4B",
+        (3072, 24, None),
+        (-0.166687, 0.204513, 0.343994, 0.027525),
+        19.43273,
+        ids=_GENOME_OCEAN_IDS,
+    ),
+    # The source doubled the start token.
+    Published(
+        "GenerTeam/GENERator-eukaryote-1.2b-base",
+        (2048, 26, None),
+        (2.753035, 91.807419, -0.027682, -0.644731),
+        493.14276,
+        "AAAAAATTTTTT",
+        ids=(1, 1, 32, 1397),
+        start_tokens=2,
+    ),
+    Published(
+        "GenerTeam/GENERator-eukaryote-1.2b-base",
+        (2048, 26, None),
+        (2.564222, 98.259521, -0.015840, -0.610194),
+        497.72988,
+        "ACGTNACGTNAC",
+        ids=(1, 1, 0, 0),
+        start_tokens=2,
+    ),
+    Published(
+        "metagene-ai/METAGENE-1",
+        (4096, 32, None),
+        sequence="ACGTNACGTNACGTA",
+        ids=(252, 290, 11, 7, 8, 290, 11, 7, 8, 38, 4),
+    ),
 ]
 
 
-def published_like(model: ModelInfo) -> Published | None:
+def published_like(model: ModelInfo) -> list[Published]:
     """By shape, since a local copy can have any name."""
-    shape = (model.width, model.layers, model.bases_per_token)
-    return next((entry for entry in PUBLISHED if model.tokenizer == "kmer" and entry.shape == shape), None)
+    if model.tokenizer != "kmer" and not model.decoder:
+        return []
+    shape = model.width, model.layers, None if model.decoder else model.bases_per_token
+    return [entry for entry in PUBLISHED if entry.shape == shape]

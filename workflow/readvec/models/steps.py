@@ -17,18 +17,25 @@ from readvec.models.weights import Linear
 Product = Callable[[Tensor], Tensor]
 
 
+def norm(x_TH: Tensor, weight: Tensor, bias: Tensor | None, eps: float, rms: bool) -> Tensor:
+    if rms:
+        return F.rms_norm(x_TH, weight.shape, weight, eps)
+    return F.layer_norm(x_TH, weight.shape, weight, bias, eps)
+
+
 def add_and_norm(
     x_TH: Tensor,
     update_TH: Tensor,
     weight: Tensor,
-    bias: Tensor,
+    bias: Tensor | None,
     eps: float,
+    rms: bool,
     post_norm: bool,
     dtype: torch.dtype,
 ) -> Tensor:
     """Add to the residual stream in place, and return what the next product takes."""
     x_TH += update_TH
-    normed = F.layer_norm(x_TH, weight.shape, weight, bias, eps)
+    normed = norm(x_TH, weight, bias, eps, rms)
     if post_norm:
         x_TH.copy_(normed)
     return normed.to(dtype)

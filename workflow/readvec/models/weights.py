@@ -7,6 +7,7 @@ import torch
 from torch import Tensor, nn
 
 Module = TypeVar("Module", bound=nn.Module)
+CPU = torch.device("cpu")
 
 
 def frozen(tensor: Tensor) -> nn.Parameter:

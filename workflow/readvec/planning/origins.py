@@ -11,7 +11,7 @@ from readvec.common.errors import ReadvecError, some_of
 from readvec.common.files import is_readable
 from readvec.common.settings import Settings
 from readvec.models.info import ModelCard
-from readvec.models.provenance import FORMAT_VERSION, VECTOR_VERSION, Provenance, vector_version
+from readvec.models.provenance import FORMAT_VERSION, Provenance, vector_version, vector_version_now
 from readvec.models.source import source_identity
 from readvec.planning.checksums import Checksums
 from readvec.samples.sample import Sample
@@ -137,6 +137,8 @@ class Method:
             return None if self._weights == model.weights_sha256 else f"model is {ours}, but was {model}"
         if settings.model != model.name:
             return f"model is {settings.model}, but was {model.name}"
+        if model.base and settings.base_model not in (None, model.base["name"]):
+            return f"base_model is {settings.base_model}, but was {model.base['name']}"
         if model.revision is None:
             return None
         if pinned := self._pins.get(source_identity(settings)):
@@ -151,14 +153,16 @@ class Method:
         ours, theirs = self._settings.shaping_a_table(), _BEFORE_CLEANING | made["settings"]
         if ours["host"] and theirs["host"] and not self._settings.host_id:
             del ours["host"]  # finished samples no longer need the database
-        found = [self.model_difference(ModelCard(**made["model"]))]
+        model = ModelCard(**made["model"])
+        found = [self.model_difference(model)]
         found += [
             f"{name} is {_typed(ours[name])}, but was {_typed(theirs[name])}"
             for name in ours
             if name in theirs and ours[name] != theirs[name]
         ]
-        if will_embed and (version := vector_version(made)) != VECTOR_VERSION:
-            found.append(f"this readvec makes vectors of version {VECTOR_VERSION}, but these are {version}")
+        now, then = vector_version_now(model, self._settings), vector_version(made)
+        if will_embed and now != then and not any(found):
+            found.append(f"this readvec makes vectors of version {now}, but these are {then}")
         return list(filter(None, found))
 
 

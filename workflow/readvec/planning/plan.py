@@ -13,7 +13,14 @@ from readvec.common.settings import Settings
 from readvec.jobs.job import Job
 from readvec.models.info import ModelInfo
 from readvec.models.provenance import differences, shared_part
-from readvec.models.source import KMER, checkpoint_stamp, local_folder, weights_checksum
+from readvec.models.source import (
+    KMER,
+    base_of,
+    checkpoint_stamp,
+    checksum_on_base,
+    local_folder,
+    weights_checksum,
+)
 from readvec.planning.changes import Changes
 from readvec.planning.checksums import Checksums
 from readvec.planning.cohort_plan import CohortPlan
@@ -67,10 +74,19 @@ class Plan:
         folder = Path(self.settings.model)
         if self.settings.model == KMER or not folder.is_dir():
             return None
-        if self._fetched and self._fetched.stamp == checkpoint_stamp(folder):
-            return self._fetched.weights_sha256
-        has_vectors = self._holdings.results or self._holdings.parts
-        return weights_checksum(folder, self._checksums.of) if has_vectors else None
+        base, fetched = base_of(folder, self.settings), self._fetched
+        base_folder = Path(base) if base and Path(base).is_dir() else None
+        if fetched and fetched.stamp == checkpoint_stamp(folder, base_folder):
+            return fetched.weights_sha256
+        if not (origins := [*self._holdings.results, *self._holdings.parts]):
+            return None
+        checksum = weights_checksum(folder, self._checksums.of)
+        if base_folder:
+            return checksum_on_base(checksum, weights_checksum(base_folder, self._checksums.of))
+        # A base on the hub counts by its name, since the run keeps it at one commit.
+        bases = filter(None, (origin.provenance["model"].get("base") for origin in origins))
+        known = {own["name"]: own["weights_sha256"] for own in bases}
+        return checksum_on_base(checksum, known.get(base, base)) if base else checksum
 
     @cached_property
     def _binding(self) -> list[Origin]:

@@ -1,14 +1,14 @@
 """The MosaicBERT layout of DNABERT-2 and DNABERT-S."""
 
-import tokenizers
 import torch
 from torch import Tensor
 
-from readvec.common.errors import ReadvecError
+from readvec.models.block import Block
 from readvec.models.checkpoint import Checkpoint
-from readvec.models.encoder import Block, Encoder, EncoderConfig
+from readvec.models.head import head_of
 from readvec.models.model import Model
-from readvec.models.tokenizers.subword import SubwordTokenizer
+from readvec.models.tokenizers.saved import saved_tokenizer
+from readvec.models.transformer import Architecture, Transformer
 from readvec.models.weights import Affine, Linear
 
 # The config's 512 is no limit: ALiBi extends, and DNABERT-S was trained at this length.
@@ -22,31 +22,26 @@ def recognises(checkpoint: Checkpoint) -> bool:
 
 def load(checkpoint: Checkpoint) -> Model:
     setting = checkpoint.setting
-    width, layers, heads = (
-        setting("hidden_size"),
-        setting("num_hidden_layers"),
-        setting("num_attention_heads"),
-    )
+    width, layers, heads = map(setting, ("hidden_size", "num_hidden_layers", "num_attention_heads"))
     words = checkpoint.take("embeddings.word_embeddings.weight", setting("vocab_size"), width)
     types = checkpoint.take("embeddings.token_type_embeddings.weight", setting("type_vocab_size"), width)
-    norm = Affine(*checkpoint.take_layer("embeddings.LayerNorm", width))
-    blocks = []
-    for layer in range(layers):
-        blocks.append(_block(checkpoint, f"encoder.layer.{layer}", norm))
-        norm = Affine(*checkpoint.take_layer(f"encoder.layer.{layer}.mlp.layernorm", width))
-    checkpoint.check_all_taken(unused=r"position_ids|token_type_ids")
-
-    config = EncoderConfig(heads, setting("layer_norm_eps"), "alibi", "gelu", gated=True, post_norm=True)
-    return Model(
-        family="DNABERT-2",
-        network=Encoder(config, words + types[0], alibi_slopes(heads), blocks, norm),
-        tokenizer=_tokenizer(checkpoint),
-        width=width,
-        layers=layers,
-        context=_CONTEXT,
-        context_is_fixed=False,
-        licence="apache-2.0",
+    if "classifier.weight" in checkpoint.shapes and "pooler.dense.weight" not in checkpoint.shapes:
+        checkpoint.refuse(
+            "has a classifier without the pooler that feeds it. Either it labels single tokens, or it was "
+            "trained on a random pooler that was not saved: an adapter needs pooler in its modules_to_save."
+        )
+    network = Transformer(
+        Architecture(
+            layers, heads, width // heads, setting("layer_norm_eps"), "alibi", "gelu", True, post_norm=True
+        ),
+        words + types[0],
+        alibi_slopes(heads),
+        checkpoint.reading(_block),
+        _norm_before(checkpoint, layers),
+        head_of(checkpoint, "classifier", dense="pooler.dense"),
     )
+    tokenizer = saved_tokenizer(checkpoint)
+    return Model("DNABERT-2", network, tokenizer, width, layers, _CONTEXT, licence="apache-2.0")
 
 
 def alibi_slopes(heads: int) -> Tensor:
@@ -56,22 +51,19 @@ def alibi_slopes(heads: int) -> Tensor:
     return 2 ** (-4 * torch.tensor(steps) / power)
 
 
-def _block(checkpoint: Checkpoint, name: str, attention_norm: Affine) -> Block:
+def _norm_before(checkpoint: Checkpoint, index: int) -> Affine:
+    name = f"encoder.layer.{index - 1}.mlp.layernorm" if index else "embeddings.LayerNorm"
+    return Affine(*checkpoint.take_layer(name, checkpoint.setting("hidden_size")))
+
+
+def _block(checkpoint: Checkpoint, index: int) -> Block:
     width, ffn = checkpoint.setting("hidden_size"), checkpoint.setting("intermediate_size")
+    name = f"encoder.layer.{index}"
     return Block(
-        attention_norm=attention_norm,
+        attention_norm=_norm_before(checkpoint, index),
         qkv=Linear(*checkpoint.take_layer(f"{name}.attention.self.Wqkv", 3 * width, width)),
         mix=Linear(*checkpoint.take_layer(f"{name}.attention.output.dense", width, width)),
         ffn_norm=Affine(*checkpoint.take_layer(f"{name}.attention.output.LayerNorm", width)),
         up=Linear(*checkpoint.take_layer(f"{name}.mlp.gated_layers", 2 * ffn, width, bias=False)),
         down=Linear(*checkpoint.take_layer(f"{name}.mlp.wo", width, ffn)),
     )
-
-
-def _tokenizer(checkpoint: Checkpoint) -> SubwordTokenizer:
-    path = checkpoint.folder / "tokenizer.json"
-    try:
-        backend = tokenizers.Tokenizer.from_file(str(path))
-    except Exception as error:  # the library raises nothing narrower
-        raise ReadvecError(f"cannot read {path}: {error}") from error
-    return SubwordTokenizer(backend, backend.token_to_id("[UNK]"))

@@ -1,19 +1,19 @@
 """Any architecture that ships with transformers."""
 
-from pathlib import Path
+from contextlib import suppress
 from typing import Any, Self
 
 import torch
 import transformers
-from torch import Tensor, nn
+from torch import nn
 
 from readvec.common.errors import ReadvecError, first_line
-from readvec.common.files import read_json
-from readvec.models.batch import Batch
+from readvec.models.batch import Batch, Output
 from readvec.models.checkpoint import Checkpoint
+from readvec.models.head import Head
 from readvec.models.model import Model
 from readvec.models.steps import Steps
-from readvec.models.tokenizers.subword import SubwordTokenizer
+from readvec.models.tokenizers.saved import tokenizer_for
 from readvec.models.weights import converted, matrix_entries
 
 _NO_LIMIT = 10**9  # transformers writes 1e30 for a tokenizer without one
@@ -25,6 +25,7 @@ class _Reached(Exception):
 
 class StockNetwork(nn.Module):
     takes_steps = False
+    head: Head | None = None
 
     def __init__(self, model: nn.Module) -> None:
         super().__init__()
@@ -46,12 +47,15 @@ class StockNetwork(nn.Module):
             del self.blocks[depth + 1 :]
             self.blocks[depth].register_forward_pre_hook(_raise_input, with_kwargs=True)
 
-    def running(self, device: torch.device, dtype: torch.dtype, steps: Steps) -> Self:
+    def hold(self) -> None:
+        """transformers has loaded all of it."""
+
+    def running(self, device: torch.device, dtype: torch.dtype, steps: Steps, streamed: bool = False) -> Self:
         copy = converted(self, device, dtype)
         copy.dtype = dtype
         return copy
 
-    def forward(self, batch: Batch) -> Tensor:
+    def forward(self, batch: Batch) -> Output:
         # Padding on the right leaves positions and causal attention as for a window on its own.
         lengths = batch.offsets.diff()
         windows = torch.arange(len(lengths), device=lengths.device)
@@ -69,7 +73,7 @@ class StockNetwork(nn.Module):
                 states = self.model(input_ids=ids, attention_mask=mask).last_hidden_state
         except _Reached as reached:
             states = reached.args[0]
-        return batch.wanted(states[places].float())
+        return Output(batch.wanted(states[places].float()))
 
 
 def _raise_input(block: nn.Module, arguments: tuple[Any, ...], keywords: dict[str, Any]) -> None:
@@ -77,8 +81,13 @@ def _raise_input(block: nn.Module, arguments: tuple[Any, ...], keywords: dict[st
 
 
 def load(checkpoint: Checkpoint) -> Model:
-    folder = checkpoint.folder
-    _refuse_own_code(folder)
+    folder = checkpoint.base
+    checkpoint.refuse_own_code()
+    if checkpoint.adapter:
+        checkpoint.refuse(
+            "has an adapter, which readvec merges only into the models that it runs natively. "
+            "Save the result of peft's merge_and_unload(), and name that as the model."
+        )
     transformers.logging.set_verbosity_error()
     transformers.logging.disable_progress_bar()
     offline: dict[str, Any] = {"trust_remote_code": False, "local_files_only": True}
@@ -92,7 +101,7 @@ def load(checkpoint: Checkpoint) -> Model:
         )
     except (OSError, ValueError, KeyError) as error:
         raise ReadvecError(f"transformers cannot load {folder}: {first_line(error)}") from error
-    _check_weights(folder, model, report)
+    _check_weights(checkpoint, model, report)
     config = model.config
     if config.is_encoder_decoder or not hasattr(tokenizer, "backend_tokenizer"):
         raise ReadvecError(f"{folder} is an encoder-decoder or has no tokenizer.json; readvec takes neither")
@@ -108,7 +117,7 @@ def load(checkpoint: Checkpoint) -> Model:
     return Model(
         family=f"transformers {config.model_type}",
         network=network,
-        tokenizer=SubwordTokenizer(tokenizer.backend_tokenizer, tokenizer.unk_token_id),
+        tokenizer=tokenizer_for(tokenizer.backend_tokenizer, checkpoint),
         width=config.hidden_size,
         layers=len(network.blocks),
         context=int(min(limits)) if min(limits) < _NO_LIMIT else None,
@@ -117,27 +126,32 @@ def load(checkpoint: Checkpoint) -> Model:
     )
 
 
-def _refuse_own_code(folder: Path) -> None:
-    for path in (folder / "config.json", folder / "tokenizer_config.json"):
-        if path.exists() and (classes := read_json(path).get("auto_map")):
-            names = classes.values() if isinstance(classes, dict) else classes
-            raise ReadvecError(
-                f"{folder} needs its own code ({', '.join(sorted(map(str, names)))}), "
-                "which readvec neither implements nor runs"
-            )
-
-
-def _check_weights(folder: Path, model: nn.Module, report: dict[str, Any]) -> None:
-    """Heads and the pooler play no part. Any other tensor out of place means another architecture."""
+def _check_weights(checkpoint: Checkpoint, model: nn.Module, report: dict[str, Any]) -> None:
+    """The heads of pretraining play no part. Any other tensor out of place means another model."""
     parts = tuple(f"{name}." for name, _ in model.named_children() if name != "pooler")
+
+    def inside(name: str) -> str:
+        return name.removeprefix(f"{model.base_model_prefix}.")
+
     faults = {
         "lacks": report["missing_keys"],
         "has no use for": report["unexpected_keys"],
         "has the wrong shape for": [name for name, *_ in report["mismatched_keys"]],
     }
     for fault, names in faults.items():
-        if found := sorted(
-            name for name in names if name.removeprefix(f"{model.base_model_prefix}.").startswith(parts)
-        ):
+        if found := sorted(name for name in names if inside(name).startswith(parts)):
             more = f" and {len(found) - 1} more" if len(found) > 1 else ""
-            raise ReadvecError(f"as a {type(model).__name__}, {folder} {fault} the tensor {found[0]}{more}")
+            checkpoint.refuse(f"as a {type(model).__name__} {fault} the tensor {found[0]}{more}")
+    unused = {"pooler", *_pretraining_heads(model.config)}
+    for name in sorted(report["unexpected_keys"]):
+        if inside(name).partition(".")[0] not in unused:
+            checkpoint.refuse_head(name)
+
+
+def _pretraining_heads(config: Any) -> set[str]:
+    names: set[str] = set()
+    for task in ("MaskedLM", "CausalLM", "PreTraining"):
+        with suppress(ValueError), torch.device("meta"):  # not every architecture has a class for each
+            whole = getattr(transformers, f"AutoModelFor{task}").from_config(config)
+            names.update(name.partition(".")[0] for name in whole.state_dict())
+    return names

@@ -18,19 +18,24 @@ from readvec.models.batch import Batch
 LONG_WINDOW = 768
 
 
-class Positions(NamedTuple):
-    """How attention learns where tokens are: in one of these ways, or in neither."""
+class Pattern(NamedTuple):
+    """Which tokens attend to which, and how they learn where they are: in one of two ways, or in neither."""
 
     frequencies: Tensor | None = None  # rotary, D / 2
     slopes_A: Tensor | None = None  # ALiBi
+    group: int = 1  # query heads that share one head of keys and values
+    reach: int | None = None  # in a decoder, a token sees itself and those before it, this many in all
+
+    def slides(self, batch: Batch) -> bool:
+        return self.reach is not None and self.reach < batch.longest
 
 
-# From the heads of q, k and v side by side, (T, 3 * A, D), to (T, A, D).
+# From the heads of q, k and v side by side, (T, A + 2 * A / group, D), to (T, A, D).
 Attend = Callable[[Tensor], Tensor]
-Attention = Callable[[Batch, Positions, torch.dtype], Attend]
+Attention = Callable[[Batch, Pattern, torch.dtype], Attend]
 # A kernel of torch's takes q, k and v apart, and knows no rotation.
 AttendApart = Callable[[Tensor, Tensor, Tensor], Tensor]
-Kernel = Callable[[Batch, Tensor | None, torch.dtype], AttendApart]
+Kernel = Callable[[Batch, Pattern, torch.dtype], AttendApart]
 
 
 def rotate(x_TAD: Tensor, cos: Tensor, signed_sin: Tensor) -> Tensor:
@@ -46,59 +51,89 @@ class AfterRotation:
     kernel: Kernel
     rotate: Callable[..., Tensor] = rotate
 
-    def __call__(self, batch: Batch, positions: Positions, dtype: torch.dtype) -> Attend:
-        attend_apart = self.kernel(batch, positions.slopes_A, dtype)
+    def __call__(self, batch: Batch, pattern: Pattern, dtype: torch.dtype) -> Attend:
+        attend_apart = self.kernel(batch, pattern, dtype)
         turn = None
-        if positions.frequencies is not None:
-            angles = batch.positions_T[:, None, None, None] * positions.frequencies
+        if pattern.frequencies is not None:
+            angles = batch.positions_T[:, None, None, None] * pattern.frequencies
             turn = angles.cos(), torch.cat([-angles.sin(), angles.sin()], dim=2)
 
         def attend(qkv: Tensor) -> Tensor:
-            heads = qkv.shape[1] // 3
-            qk, v_TAD = qkv.split([2 * heads, heads], dim=1)
-            q_TAD, k_TAD = (self.rotate(qk, *turn) if turn else qk).chunk(2, dim=1)
-            return attend_apart(q_TAD, k_TAD, v_TAD)
+            shared = qkv.shape[1] // (pattern.group + 2)
+            heads = shared * pattern.group
+            qk, v = qkv.split([heads + shared, shared], dim=1)
+            q_TAD, k = (self.rotate(qk, *turn) if turn else qk).split([heads, shared], dim=1)
+            return attend_apart(q_TAD, k, v)
 
         return attend
 
 
-def per_length_attention(batch: Batch, slopes_A: Tensor | None, dtype: torch.dtype) -> AttendApart:
+def per_length_attention(batch: Batch, pattern: Pattern, dtype: torch.dtype) -> AttendApart:
     """Windows of one length are a dense batch, which needs no mask. Runs anywhere."""
-    bias = None
-    if slopes_A is not None:
-        at = torch.arange(batch.longest, device=slopes_A.device)
-        bias = (-slopes_A[None, :, None, None] * (at[:, None] - at).abs()).to(dtype)
+    bias = _bias(batch, pattern, dtype)
+    is_causal = pattern.reach is not None and bias is None
     sizes = [windows * length for windows, length in batch.runs]
 
-    def attend(*qkv_TAD: Tensor) -> Tensor:
+    def attend(q_TAD: Tensor, *kv: Tensor) -> Tensor:
+        if pattern.group > 1:  # not every kernel behind SDPA can share them
+            kv = tuple(x.repeat_interleave(pattern.group, dim=1) for x in kv)
         outputs = []
-        for (windows, length), *run in zip(batch.runs, *(x.split(sizes) for x in qkv_TAD), strict=True):
+        for (windows, length), *run in zip(batch.runs, *(x.split(sizes) for x in (q_TAD, *kv)), strict=True):
             q, k, v = (x.unflatten(0, (windows, length)).transpose(1, 2) for x in run)
             mask = None if bias is None else bias[..., :length, :length].contiguous()
-            outputs.append(F.scaled_dot_product_attention(q, k, v, mask).transpose(1, 2).flatten(0, 1))
+            mixed = F.scaled_dot_product_attention(q, k, v, mask, is_causal=is_causal)
+            outputs.append(mixed.transpose(1, 2).flatten(0, 1))
         return outputs[0] if len(outputs) == 1 else torch.cat(outputs)
 
     return attend
 
 
-def flash_attention(batch: Batch, slopes_A: Tensor | None, dtype: torch.dtype) -> AttendApart:
+def _bias(batch: Batch, pattern: Pattern, dtype: torch.dtype) -> Tensor | None:
+    """What is added to the scores of the longest window."""
+    if pattern.slopes_A is None and not pattern.slides(batch):
+        return None
+    at = torch.arange(batch.longest, device=batch.positions_T.device)
+    behind = at[:, None] - at
+    if pattern.slopes_A is not None:
+        return (-pattern.slopes_A[None, :, None, None] * behind.abs()).to(dtype)
+    return torch.where((behind >= 0) & (behind < (pattern.reach or 0)), 0, -torch.inf)[None, None].to(dtype)
+
+
+def flash_attention(batch: Batch, pattern: Pattern, dtype: torch.dtype) -> AttendApart:
     """One call for any mix of lengths. Needs a 16-bit type, and an Ampere GPU or newer."""
-    if slopes_A is not None:  # torch's build of FlashAttention leaves ALiBi out
-        return per_length_attention(batch, slopes_A, dtype)
-    windows = batch.offsets, batch.offsets, batch.longest, batch.longest
+    if pattern.slopes_A is not None:  # torch's build of FlashAttention leaves ALiBi out
+        return per_length_attention(batch, pattern, dtype)
+    options = (
+        batch.offsets,
+        batch.offsets,
+        batch.longest,
+        batch.longest,
+        0.0,
+        pattern.reach is not None,
+        False,
+    )
+    band = {}
+    if pattern.reach and pattern.slides(batch):
+        band = {"window_size_left": pattern.reach - 1, "window_size_right": 0}
     # The public varlen_attn may choose cuDNN, which plans anew for every shape.
-    return lambda q, k, v: torch.ops.aten._flash_attention_forward(q, k, v, *windows, 0.0, False, False)[0]
+    return lambda q, k, v: torch.ops.aten._flash_attention_forward(q, k, v, *options, **band)[0]
 
 
-def cudnn_attention(batch: Batch, slopes_A: Tensor | None, dtype: torch.dtype) -> AttendApart:
+def cudnn_attention(batch: Batch, pattern: Pattern, dtype: torch.dtype) -> AttendApart:
     """cuDNN for batches of equal long windows, whose few shapes it plans once. FlashAttention for others."""
     (windows, length), *others = batch.runs
-    if others or windows == 1 or length < LONG_WINDOW or slopes_A is not None:
-        return flash_attention(batch, slopes_A, dtype)
-    attend_densely = per_length_attention(batch, None, dtype)
+    if (
+        others
+        or windows == 1
+        or length < LONG_WINDOW
+        or pattern.slopes_A is not None
+        or pattern.slides(batch)
+    ):
+        return flash_attention(batch, pattern, dtype)
+    attend_densely = per_length_attention(batch, pattern, dtype)
 
-    def attend(*qkv_TAD: Tensor) -> Tensor:
+    def attend(*qkv: Tensor) -> Tensor:
         with sdpa_kernel(SDPBackend.CUDNN_ATTENTION):
-            return attend_densely(*qkv_TAD)
+            return attend_densely(*qkv)
 
     return attend

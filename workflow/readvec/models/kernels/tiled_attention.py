@@ -13,7 +13,7 @@ import triton.language as tl
 from torch import Tensor
 
 from readvec.models.batch import Batch
-from readvec.models.kernels.attention import Attend, Attention, Positions
+from readvec.models.kernels.attention import Attend, Attention, Pattern
 
 SMALL_TILE, LARGE_TILE = 32, 64
 
@@ -37,8 +37,8 @@ def _halves(  # type: ignore[no-untyped-def]  # Triton gives annotations a meani
 @triton.jit
 def attention_kernel(  # type: ignore[no-untyped-def]
     qkv, output, offsets, cos, sin, slopes, scale,
-    HEADS: tl.constexpr, SIZE: tl.constexpr, ROTARY: tl.constexpr, ALIBI: tl.constexpr,
-    TILE: tl.constexpr, HALF: tl.constexpr,
+    HEADS: tl.constexpr, GROUP: tl.constexpr, SIZE: tl.constexpr,
+    ROTARY: tl.constexpr, ALIBI: tl.constexpr, CAUSAL: tl.constexpr, TILE: tl.constexpr, HALF: tl.constexpr,
 ):  # fmt: skip
     window, head = tl.program_id(0) // HEADS, tl.program_id(0) % HEADS
     first = tl.load(offsets + window)
@@ -46,9 +46,12 @@ def attention_kernel(  # type: ignore[no-untyped-def]
     if tl.program_id(1) * TILE >= length:
         return
     WIDTH: tl.constexpr = HEADS * SIZE
-    q = qkv + first.to(tl.int64) * (3 * WIDTH) + head * SIZE
+    SHARED: tl.constexpr = WIDTH // GROUP  # the width of the keys, and of the values
+    ROW: tl.constexpr = WIDTH + 2 * SHARED
+    q = qkv + first.to(tl.int64) * ROW + head * SIZE
+    k = qkv + first.to(tl.int64) * ROW + WIDTH + head // GROUP * SIZE
     asking = tl.program_id(1) * TILE + tl.arange(0, TILE)
-    q_rows = q + asking[:, None] * (3 * WIDTH)
+    q_rows = q + asking[:, None] * ROW
     q_low, q_high = _halves(q_rows, asking, asking < length, cos, sin, SIZE, ROTARY, HALF)
     channel = tl.arange(0, 2 * HALF)[None, :]
 
@@ -59,12 +62,14 @@ def attention_kernel(  # type: ignore[no-untyped-def]
     start = 0
     while start < length:
         at = start + tl.arange(0, TILE)
-        k_rows = q + WIDTH + at[:, None] * (3 * WIDTH)
+        k_rows = k + at[:, None] * ROW
         k_low, k_high = _halves(k_rows, at, at < length, cos, sin, SIZE, ROTARY, HALF)
-        values = tl.load(k_rows + WIDTH + channel, mask=(at < length)[:, None] & (channel < SIZE), other=0.0)
+        values = tl.load(k_rows + SHARED + channel, mask=(at < length)[:, None] & (channel < SIZE), other=0.0)
         scores = tl.dot(q_high, tl.trans(k_high), tl.dot(q_low, tl.trans(k_low))) * scale
         if ALIBI:
             scores -= tl.load(slopes + head) * tl.abs(asking[:, None] - at[None, :])
+        if CAUSAL:
+            scores = tl.where(at[None, :] <= asking[:, None], scores, float("-inf"))
         scores = tl.where((at < length)[None, :], scores, float("-inf"))
         raised = tl.maximum(highest, tl.max(scores, axis=1))
         weights, fading = tl.exp(scores - raised[:, None]), tl.exp(highest - raised)
@@ -81,10 +86,10 @@ def attention_kernel(  # type: ignore[no-untyped-def]
 class TiledAttention:
     for_long_windows: Attention
 
-    def __call__(self, batch: Batch, positions: Positions, dtype: torch.dtype) -> Attend:
-        frequencies, slopes_A = positions
-        if batch.longest > LARGE_TILE and slopes_A is None:
-            return self.for_long_windows(batch, positions, dtype)
+    def __call__(self, batch: Batch, pattern: Pattern, dtype: torch.dtype) -> Attend:
+        frequencies, slopes_A, group, reach = pattern
+        if (batch.longest > LARGE_TILE and slopes_A is None) or pattern.slides(batch):
+            return self.for_long_windows(batch, pattern, dtype)
         tile = SMALL_TILE if batch.longest <= SMALL_TILE else LARGE_TILE
         cos = sin = None
         if frequencies is not None:
@@ -92,11 +97,12 @@ class TiledAttention:
             cos, sin = angles.cos(), angles.sin()
 
         def attend(qkv: Tensor) -> Tensor:
-            tokens, heads, size = len(qkv), qkv.shape[1] // 3, qkv.shape[2]
+            tokens, heads, size = len(qkv), qkv.shape[1] // (group + 2) * group, qkv.shape[2]
             output = qkv.new_empty(tokens, heads, size)
             attention_kernel[(len(batch.offsets) - 1) * heads, triton.cdiv(batch.longest, tile)](
                 qkv.contiguous(), output, batch.offsets, cos, sin, slopes_A, size**-0.5,
-                HEADS=heads, SIZE=size, ROTARY=cos is not None, ALIBI=slopes_A is not None,
+                HEADS=heads, GROUP=group, SIZE=size,
+                ROTARY=cos is not None, ALIBI=slopes_A is not None, CAUSAL=reach is not None,
                 TILE=tile, HALF=max(16, triton.next_power_of_2(size // 2)), num_warps=tile // 16,
             )  # fmt: skip
             return output

@@ -24,19 +24,21 @@ class Tokenizer(Protocol):
     def __call__(self, sequences: pa.LargeStringArray) -> Tokens: ...
 
 
-class Vocabulary:
-    """A vocab.txt: one token a line."""
+class Vocabulary(NamedTuple):
+    ids: dict[str, int]
+    source: Path
 
-    def __init__(self, path: Path) -> None:
+    @classmethod
+    def read(cls, path: Path) -> "Vocabulary":
+        """From a vocab.txt: one token a line."""
         if not path.is_file():
             raise ReadvecError(
                 f"{path} does not exist; the model's tokenizer files belong beside its weights"
             )
-        self.path = path
-        self.ids = {token: id_ for id_, token in enumerate(path.read_text("utf-8").split())}
+        return cls({token: id_ for id_, token in enumerate(path.read_text("utf-8").split())}, path)
 
     def ids_of(self, tokens: Iterable[str]) -> list[int]:
         try:
             return [self.ids[token] for token in tokens]
         except KeyError as error:
-            raise ReadvecError(f"{self.path} lacks the token {error}") from error
+            raise ReadvecError(f"the vocabulary in {self.source} lacks the token {error}") from error

@@ -21,7 +21,7 @@ class KmerTokenizer:
     kind = "kmer"
 
     def __init__(self, vocabulary: Vocabulary) -> None:
-        self.k = max(len(token) for token in vocabulary.ids if set(token) == {"A"})
+        self.k = max((len(token) for token in vocabulary.ids if set(token) == {"A"}), default=1)
         self.bases_per_token = float(self.k)
         self.prefix = vocabulary.ids_of(["<cls>"])
         self.suffix: list[int] = []

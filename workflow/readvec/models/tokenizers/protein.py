@@ -1,4 +1,4 @@
-"""ESM-2's tokenizer, fed with a read's longest stop-free stretch over its six frames.
+"""A protein model's tokenizer, fed with a read's longest stop-free stretch over its six frames.
 
 A codon with N is X. Ties go to the first frame of +1, +2, +3, -1, -2, -3, and in it to the first stretch.
 """
@@ -16,7 +16,7 @@ _AMINO_ACIDS = "FFLLSSSSYY**CC*WLLLLPPPPHHQQRRRRIIIMTTTTNNKKSSRRVVVVAAAADDEEGGGG
 _GENETIC_CODE = dict(zip(product("TCAG", repeat=3), _AMINO_ACIDS, strict=True))
 _LETTERS = "TCAGN|"  # the bar parts two reads, and stops all three frames
 _DIGITS = bytes.maketrans(_LETTERS.encode(), bytes(range(len(_LETTERS))))
-_STOP = 255
+_STOP = ord("*")
 _POSITION_BITS = 30
 
 
@@ -24,13 +24,14 @@ class ProteinTokenizer:
     kind = "protein"
     bases_per_token = 3.0
 
-    def __init__(self, vocabulary: Vocabulary) -> None:
-        self.prefix, self.suffix = vocabulary.ids_of(["<cls>"]), vocabulary.ids_of(["<eos>"])
+    def __init__(self, vocabulary: Vocabulary, prefix: list[int], suffix: list[int]) -> None:
+        self.prefix, self.suffix = prefix, suffix
         residues = [
             "*" if "|" in codon else _GENETIC_CODE.get(codon, "X") for codon in product(_LETTERS, repeat=3)
         ]
-        ids = [_STOP if residue == "*" else vocabulary.ids_of(residue)[0] for residue in residues]
-        self._by_codon = bytes(ids).ljust(256)
+        self._by_codon = "".join(residues).encode().ljust(256)
+        self._by_letter, letters = np.zeros(256, np.int32), "".join(set(residues) - {"*"})
+        self._by_letter[list(letters.encode())] = vocabulary.ids_of(letters)
 
     def __call__(self, sequences: pa.LargeStringArray) -> Tokens:
         forward = self._longest_stretches(sequences)
@@ -39,10 +40,10 @@ class ProteinTokenizer:
         both = pa.LargeListArray.from_arrays(offsets, np.concatenate([forward.ids, reverse.ids]))
         reverse_wins = np.diff(reverse.offsets) > np.diff(forward.offsets)
         chosen = both.take(np.arange(len(sequences)) + reverse_wins * len(sequences))
-        return Tokens(chosen.values.to_numpy().astype(np.int32), chosen.offsets.to_numpy())
+        return Tokens(self._by_letter[chosen.values.to_numpy()], chosen.offsets.to_numpy())
 
     def _longest_stretches(self, sequences: pa.LargeStringArray) -> Tokens:
-        """Over the three frames of one strand."""
+        """As letters, over the three frames of one strand."""
         letters, offsets = flat(sequences)
         text = np.insert(letters, offsets, ord("|")).tobytes() + b"||||"
         starts = offsets[:-1] + np.arange(1, len(offsets))

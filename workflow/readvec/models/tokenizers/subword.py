@@ -1,5 +1,6 @@
 """Any tokenizer of the `tokenizers` library, such as DNABERT-2's byte-pair encoding."""
 
+import re
 from itertools import chain
 
 import numpy as np
@@ -15,29 +16,34 @@ from readvec.reads.bases import flat, from_flat, offsets_of, random_sequences, s
 _PIECE_BASES = 1 << 20
 _CALL_BASES = 1 << 18
 _CALL_PIECES = 4  # at least, so that long ones keep several threads busy
+_SPELT = re.compile(r"[^A-Za-z]*[ACGTacgt]*(</w>)?|<0x..>")
+
+
+def special_tokens(backend: tokenizers.Tokenizer) -> tuple[list[int], list[int]]:
+    """Those that it puts before and after any text."""
+    encoded = backend.encode("A")
+    is_special = encoded.special_tokens_mask
+    return encoded.ids[: is_special.index(0)], encoded.ids[len(encoded) - is_special[::-1].index(0) :]
 
 
 class SubwordTokenizer:
     kind = "subword"
 
-    def __init__(self, backend: tokenizers.Tokenizer, unknown_id: int | None) -> None:
-        backend.no_truncation()
-        backend.no_padding()
+    def __init__(self, backend: tokenizers.Tokenizer) -> None:
         # A read has no spaces, and looking for them takes an eighth of the time.
         if not backend.normalizer and isinstance(backend.pre_tokenizer, tokenizers.pre_tokenizers.Whitespace):
             backend.pre_tokenizer = None
         self._backend = backend
 
         (dna,) = random_sequences([20_000])
-        encoded = backend.encode(dna)
-        first = encoded.special_tokens_mask.index(0)
-        last = len(encoded) - encoded.special_tokens_mask[::-1].index(0)
-        if unknown_id in encoded.ids[first:last]:
+        tokens = [backend.id_to_token(id_) or "" for id_ in backend.encode(dna, add_special_tokens=False).ids]
+        # An unknown token's name, such as [UNK], spells no bases.
+        if not all(_SPELT.fullmatch(token) for token in tokens) or len("".join(tokens)) < len(dna):
             raise ReadvecError(
                 "the model's tokenizer turns plain DNA into unknown tokens, so it cannot read reads"
             )
-        self.prefix, self.suffix = encoded.ids[:first], encoded.ids[last:]
-        self.bases_per_token = round(len(dna) / (last - first), 2)
+        self.prefix, self.suffix = special_tokens(backend)
+        self.bases_per_token = round(len(dna) / len(tokens), 2)
 
     def __call__(self, sequences: pa.LargeStringArray) -> Tokens:
         letters, offsets = flat(sequences)
