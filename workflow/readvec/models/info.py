@@ -32,9 +32,9 @@ class ModelCard:
     window_bases: int
     decoder: bool = field(default=False, kw_only=True)
     # The name, revision and weights_sha256 of the model under an adapter, unless they share a folder.
-    base: dict[str, Any] | None = field(default=None, kw_only=True)
+    base: dict[str, Any] | None = field(default=None, kw_only=True, hash=False)
     # Of a classifier. The labels are in the order of its scores.
-    labels: Sequence[str] = field(default_factory=list, kw_only=True)
+    labels: Sequence[str] = field(default_factory=list, kw_only=True, hash=False)
     scoring: Scoring | None = field(default=None, kw_only=True)
 
     def __str__(self) -> str:
