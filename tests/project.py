@@ -129,11 +129,20 @@ def _compare(plan, until):
     given = layout.cohort_description, layout.centroids, *lists
     counted, compared, reported = map(layout.receipt, ("cohort", "compare", "report"))
     tables = layout.cluster_counts, layout.distances, layout.rarefied_distances, layout.ordination
-    cohort_steps.cohort(*given, 1, *tables, layout.clusters, layout.cluster_examples, counted)
-    given += layout.study_description, layout.rarefied_distances
+    tables += layout.ordination_axes, layout.clusters, layout.cluster_examples, layout.label_counts
+    cohort_steps.cohort(*given, 1, *tables, counted)
+    given += layout.study_description, layout.rarefied_distances, layout.ordination, layout.ordination_axes
     tests = layout.quality, layout.permanova, layout.differential
     exports = layout.sample_embeddings, layout.metadata, layout.biom, layout.h5ad
-    cohort_steps.compare(*given, layout.clusters, counted, *tests, *exports, compared)
+    cohort_steps.compare(
+        *given, layout.clusters, counted, *tests, layout.label_differential, *exports, compared
+    )
     if until != "compare":
-        given += *tests, layout.clusters, layout.run_description
+        given += (
+            *tests,
+            layout.clusters,
+            layout.label_counts,
+            layout.label_differential,
+            layout.run_description,
+        )
         cohort_steps.report(*given, compared, layout.report, layout.multiqc, reported)

@@ -71,9 +71,12 @@ def _parser() -> argparse.ArgumentParser:
     embed.add_argument("--interleaved", action="store_true", help="the file holds both mates")
     _add_settings(embed, _EMBED_SETTINGS)
 
-    extract = command("extract", "write the original reads of some clusters, with their mates")
+    extract = command("extract", "write the original reads of some clusters or labels, with their mates")
     extract.add_argument(
-        "--cluster", action="extend", nargs="+", required=True, metavar="NAME", help="such as cluster_7"
+        "--cluster", action="extend", nargs="+", default=[], metavar="NAME", help="such as cluster_7"
+    )
+    extract.add_argument(
+        "--label", action="extend", nargs="+", default=[], metavar="NAME", help="one of a classifier's labels"
     )
     extract.add_argument(
         "--sample", action="extend", nargs="+", default=[], metavar="NAME", help="by default, all"

@@ -17,7 +17,7 @@ from pathlib import Path
 from typing import Any, Self
 from urllib.parse import quote, unquote
 
-from readvec.cohort.findings import Findings
+from readvec.cohort.findings import Findings, Tables
 from readvec.cohort.flags import verdict_lines
 from readvec.common.files import read_json, recorded, write_json
 from readvec.common.kraken import check_program
@@ -143,7 +143,8 @@ class Run:
         lines = [*self.notices, f"The results are in {layout.root}.", self.model.licence_notice]
         if self._has_current_quality():
             tables = layout.quality, layout.permanova, layout.differential, layout.clusters
-            lines += [*Findings(layout.study_description, *tables).lines(), *verdict_lines(layout.quality)]
+            all_tables = Tables(*tables, layout.label_counts, layout.label_differential)
+            lines += [*Findings(layout.study_description, all_tables).lines(), *verdict_lines(layout.quality)]
         return "\n".join(filter(None, lines))
 
     def _has_current_quality(self) -> bool:
