@@ -2,7 +2,6 @@
 
 import gzip
 import shutil
-from contextlib import chdir
 
 import anndata
 import biom
@@ -11,12 +10,11 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from commands import command
 from helpers import NT_V2, kraken_database, some_reads
 from mock_study import MockStudy, genome
 from project import Project
 from readvec import ReadvecError, load_model, open_table
-from readvec.cli import extract, search
-from readvec.cli.main import _parser
 from readvec.cohort.centroids import Nearest
 from readvec.cohort.clusters import read_clusters
 from readvec.cohort.kmeans import find_centres
@@ -63,13 +61,6 @@ def rows_of(project):
 
     rows = pd.concat(map(own, project.counts()), ignore_index=True)
     return rows.assign(species=rows["read_id"].str.split(".").str[-1])
-
-
-def command(project, *arguments, **config):
-    settings = [f"{key}={value}" for key, value in (project.config | config).items()]
-    with chdir(project.folder):
-        module = {"extract": extract, "search": search}[arguments[0]]
-        module.main(_parser().parse_args([*map(str, arguments), "--config", *settings]))
 
 
 def top_cluster(project):

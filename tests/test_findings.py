@@ -5,8 +5,9 @@ import json
 import pandas as pd
 import pytest
 
-from readvec.cohort.findings import Findings
-from readvec.cohort.statistics import comparison, differential
+from readvec.cohort.findings import Findings, Tables
+from readvec.cohort.statistics import comparison
+from readvec.cohort.statistics.changes import no_changes
 from readvec.cohort.tsv import write_tsv
 
 CLEAN = {"compared": "yes", "negative_control": "no", "flags": ""}
@@ -14,22 +15,24 @@ CLEAN = {"compared": "yes", "negative_control": "no", "flags": ""}
 
 @pytest.fixture
 def findings(tmp_path):
-    def of(tests, changes=(), samples=None, adjust=()):
+    def of(tests, changes=(), samples=None, adjust=(), labels=None):
         samples = samples or {name: {} for name in "abc"}
         columns = dict.fromkeys(tests.keys() - {"read_depth"}, "")
         (tmp_path / "study").write_text(json.dumps({"metadata": {"a": columns}, "adjust": list(adjust)}))
         rows = [{"term": term, "r2": 0.13} | test for term, test in tests.items()]
         tables = {
-            "qc": pd.DataFrame([{"sample": name} | CLEAN | own for name, own in samples.items()]),
+            "quality": pd.DataFrame([{"sample": name} | CLEAN | own for name, own in samples.items()]),
             "permanova": pd.DataFrame(rows, columns=comparison.COLUMNS),
-            "differential": pd.DataFrame(changes, columns=differential.COLUMNS),
+            "differential": pd.DataFrame(changes, columns=no_changes("cluster").columns),
             "clusters": pd.DataFrame(
                 {"cluster": ["c0", "c1"], "flags": ["", "in_blanks"], "taxon": ["E. coli", ""]}
             ),
         }
+        if labels:
+            tables["label_differential"] = pd.DataFrame(labels, columns=no_changes("label").columns)
         for name, table in tables.items():
             write_tsv(table.set_index(table.columns[0]), tmp_path / name)
-        return Findings(tmp_path / "study", *(tmp_path / name for name in tables))
+        return Findings(tmp_path / "study", Tables(*(tmp_path / name for name in Tables._fields)))
 
     return of
 
@@ -68,6 +71,19 @@ def test_a_cluster_can_differ_where_the_samples_do_not(findings):
     assert headline == "Some clusters differ by =age, after allowing for batch."
     assert details.endswith("c1, which is 32 times as common for each standard deviation more of =age.")
     assert "may be a contaminant" in caveats[0]
+
+
+def test_labels_that_differ_are_named(findings):
+    changes = {"none": -0.003, "=a b": 0.002, "c": 1, "d": 2}
+    labels = [
+        ("x", "B", "A", name, change, 0.01, 0.6 if name == "d" else 0.02) for name, change in changes.items()
+    ]
+    headline, details, _ = findings({"x": {"p": 0.3}}, labels=labels).about("x")
+    assert headline == "Some labels differ by x."
+    assert details.endswith(
+        '3 of 4 tested labels differ (q < 0.05), most clearly "none", '
+        'which is 1.002 times as common in A as in B. The others are "=a b", "c".'
+    )
 
 
 def test_what_holds_for_several_columns_is_said_once(findings):

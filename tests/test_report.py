@@ -16,12 +16,16 @@ import pytest
 from Bio import SeqIO
 
 from browser import chromium, opened
+from commands import command
 from helpers import NT_V2, READVEC, call, kraken_database, some_reads
+from labelled import LABELS, invaded
 from mock_study import MockStudy, genome
 from project import Project
 from readvec.cohort import learning
 from readvec.cohort.cohort import Cohort
-from readvec.cohort.statistics import differential
+from readvec.cohort.findings import Tables
+from readvec.cohort.ordination import ordination
+from readvec.cohort.statistics.changes import no_changes
 from readvec.cohort.study import Study
 from readvec.cohort.tsv import write_tsv
 from readvec.planning.run import Run
@@ -33,7 +37,7 @@ pytestmark = pytest.mark.browser
 
 MARKUP = "</script><!--<img src=x onerror=alert(1)>"
 FORMULA = '=HYPERLINK("x")'
-FIGURES = ["fates", "ordination", "volcano", "shares", "read-map"]
+FIGURES = ["fates", "ordination", "cluster-volcano", "cluster-shares", "read-map"]
 NAMES = [f"S{number}" for number in range(1, 37)]
 
 
@@ -174,15 +178,15 @@ def test_a_cluster_is_chosen_by_keyboard_and_its_command_gives_its_reads(page, s
     saved = table_at(page, "#cluster-table")
     assert saved["cluster"].tolist() == ranked["cluster"].tolist()
     assert saved["q"].astype(float).tolist() == pytest.approx(ranked["q"].tolist())
-    assert page.locator("#volcano .mark").count() == len(ranked)
+    assert page.locator("#cluster-volcano .mark").count() == len(ranked)
 
     page.locator("#cluster-table tbody button").first.focus()
     page.keyboard.press("Tab")
     page.keyboard.press("Enter")
     second, counts = saved["cluster"][1], result(study, "cluster_counts.tsv").loc[NAMES]
-    assert [page.text_content("#cluster h3")] == [second] == texts(page, "#volcano .name")
-    assert texts(page, "#shares .tick") == ["control", "case"]
-    shares = table_at(page, "#shares")["share"].astype(float)
+    assert [page.text_content("#cluster h3")] == [second] == texts(page, "#cluster-volcano .name")
+    assert texts(page, "#cluster-shares .tick") == ["control", "case"]
+    shares = table_at(page, "#cluster-shares")["share"].astype(float)
     np.testing.assert_allclose(shares, counts[second] / counts.sum(axis=1))
 
     _, *arguments = shlex.split(page.text_content("#cluster code"))
@@ -191,12 +195,12 @@ def test_a_cluster_is_chosen_by_keyboard_and_its_command_gives_its_reads(page, s
     assert len(reads) == counts[second].sum()
     assert not re.search("[ACGT]{20}", page.content())
 
-    page.locator("#volcano .mark").first.dispatch_event("click")
+    page.locator("#cluster-volcano .mark").first.dispatch_event("click")
     assert texts(page, "#cluster-table [aria-pressed=true]") == [saved["cluster"].iloc[-1]]
 
 
 def test_the_keyboard_reaches_a_table_for_every_figure(page):
-    for figure in set(FIGURES) - {"volcano"}:
+    for figure in set(FIGURES) - {"cluster-volcano"}:
         page.focus(f"#{figure} summary")
         for key in ("Enter", "Tab", "Tab", "Tab"):
             page.keyboard.press(key)
@@ -277,7 +281,7 @@ def test_long_missing_and_hostile_values_stay_text(browser, tmp_path):
             ElementTree.fromstring(downloaded(page, "#ordination", "SVG")).itertext()
         )
         for at in range(page.locator("#ordination-column option").count()):
-            for menu in ("ordination", "share", "read-map"):
+            for menu in ("ordination", "cluster", "read-map"):
                 page.select_option(f"#{menu}-column", index=at)
             assert_fits(page, 400)
         assert page.locator("img").count() == 0
@@ -290,8 +294,8 @@ def test_long_missing_and_hostile_values_stay_text(browser, tmp_path):
     ("reads", "figures", "finding"),
     [
         ([0], ["fates"], "0 of 1 sample can be compared"),
-        ([50], ["fates", "shares", "read-map"], "The run has one sample"),
-        ([50, 60], ["fates", "ordination", "shares", "read-map"], "There is no metadata column"),
+        ([50], ["fates", "cluster-shares", "read-map"], "The run has one sample"),
+        ([50, 60], ["fates", "ordination", "cluster-shares", "read-map"], "There is no metadata column"),
     ],
 )
 def test_few_samples_without_metadata(browser, tmp_path, reads, figures, finding):
@@ -333,6 +337,47 @@ def test_a_run_of_blanks_with_a_database_and_reused_centroids(browser, study, tm
         assert "Left out as blanks: a." in page.inner_text("#findings")
 
 
+def test_labels_are_drawn_and_their_commands_give_their_reads(browser, tmp_path):
+    project = invaded(tmp_path)
+    counts = result(project, "label_counts.tsv").set_axis(LABELS, axis=1)
+    with opened(browser, project.results / "report.html") as page:
+        assert 'most clearly "=1+1"' in words(page, "#findings")
+        assert re.search("scored each read for 4 labels.* its log odds", words(page, "#methods"))
+        assert (first_cells(page, "#label-table")[0], page.locator("#labels b").count()) == ("=1+1", 0)
+        assert set(texts(page, "#label-mix .entry")) == set(LABELS)
+        assert texts(page, "#label-shares .tick") == ["control", "case"]
+        saved = table_at(page, "#label-mix").set_index("sample")["'=1+1"].drop("empty").astype(float)
+        np.testing.assert_allclose(saved, (counts["=1+1"] / counts.sum(axis=1))[saved.index])
+
+        page.select_option("#label-comparison", "size")
+        for label in LABELS:
+            page.locator("#label-table tbody button").nth(
+                first_cells(page, "#label-table").index(label)
+            ).click()
+            _, *arguments = shlex.split(page.inner_text("#label code"))
+            command(project, *arguments)
+            written = (tmp_path / arguments[arguments.index("-o") + 1]).read_text()
+            assert counts[label].sum() <= written.count(">") <= 2 * counts[label].sum()
+        assert_fits(page, 400)
+
+
+def test_a_thousand_labels_and_a_sample_without_any(browser, tmp_path):
+    labels = [f"{'long ' * 40 * (at == 500)}label {at}" for at in range(1000)]
+    project = invaded(tmp_path, labels, np.linspace(0, 1, 999), until="merge", reads=100)
+    project.table("case_1").unlink()
+    with opened(browser, tmp_path / project.run_here().layout.report) as page:
+        page.select_option("#label-comparison", "size")
+        assert len(table_at(page, "#label-table")) == 1000
+        assert texts(page, "#label-mix .entry")[-1] == "992 other labels"
+        assert page.locator("#label-shares .mark").count() == 7
+        assert "case_1" not in texts(page, "#label-mix .tick")
+        assert "not done for 1 sample (case_1)" in words(page, "#methods")
+        page.get_by_label("Search the labels").fill("long")
+        page.click("#label-table tbody button")
+        assert_fits(page, 400)
+        assert not re.search(r"NaN|undefined|null|\bnan\b", page.inner_text("main"))
+
+
 def test_odd_arithmetic_is_named():
     stats = pd.DataFrame({"precision": ["bf16", "bf16", "fp32", None], "stepped_down": [["why"], [], [], []]})
     assert list(arithmetic_oddities(stats).values()) == [[2], [0]]
@@ -347,7 +392,7 @@ def thousand_samples(study, folder):
         cohort = Cohort(layout.cohort_description, layout.centroids, *files)
         run = layout.run_description.absolute()
     clusters = cohort.centroids.names = [f"cluster_{number}" for number in range(1024)]
-    cohort.counts = rng.integers(10_000, 200_000, (1000, 1024))
+    cohort.counts, cohort.label_counts = rng.integers(10_000, 200_000, (1000, 1024)), None
     cohort.names, cohort.rows, cohort.is_blank = names, cohort.counts.sum(axis=1), np.zeros(1000, bool)
     cohort.is_compared, cohort.stats = ~cohort.is_blank, [cohort.stats[0] | {"gpu_seconds": 36.0}] * 1000
     drawn = next(iter(pq.read_table(study.results / "sequences/draws/S1.parquet").to_batches(3)))
@@ -356,15 +401,14 @@ def thousand_samples(study, folder):
     columns, levels = [f"column_{number}" for number in range(10)], list("abcde")
     metadata = pd.DataFrame(rng.choice(levels, (1000, 10)), names, columns)
     (folder / "study").write_text(json.dumps({"metadata": metadata.to_dict("index"), "adjust": []}))
-    changes = pd.MultiIndex.from_product(
-        [columns, levels[1:], ["a"], clusters], names=differential.COLUMNS[:4]
-    )
+    titles = no_changes("cluster").columns
+    changes = pd.MultiIndex.from_product([columns, levels[1:], ["a"], clusters], names=titles[:4])
     tables = {
-        "qc": study.quality().loc[["S1"] * 1000].set_axis(pd.Index(names, name="sample")),
-        "tests": result(study, "permanova.tsv").loc[["group"] * 10].set_axis(pd.Index(columns, name="term")),
-        "changes": pd.DataFrame(
-            np.sort(rng.random((len(changes), 3)), axis=1), changes, differential.COLUMNS[4:]
-        ),
+        "quality": study.quality().loc[["S1"] * 1000].set_axis(pd.Index(names, name="sample")),
+        "permanova": result(study, "permanova.tsv")
+        .loc[["group"] * 10]
+        .set_axis(pd.Index(columns, name="term")),
+        "differential": pd.DataFrame(np.sort(rng.random((len(changes), 3)), axis=1), changes, titles[4:]),
         "clusters": result(study, "clusters.tsv")
         .iloc[[0] * 1024]
         .set_axis(pd.Index(clusters, name="cluster"))
@@ -374,9 +418,9 @@ def thousand_samples(study, folder):
         write_tsv(table, folder / name, digits=6)
     places = rng.random(1000)
     distances = pd.DataFrame(np.abs(places[:, None] - places), names, names)
-    ours = Study(cohort, distances, metadata, columns, [], None)
+    ours = Study(cohort, folder / "study", distances, ordination(distances), metadata, columns, [], None)
     write_report(
-        Content.load(ours, folder / "study", *(folder / name for name in tables), run), folder / "report.html"
+        Content.load(ours, Tables(*(folder / name for name in Tables._fields)), run), folder / "report.html"
     )
     return folder / "report.html"
 

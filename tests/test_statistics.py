@@ -1,11 +1,12 @@
-"""The tests between groups: against R, on awkward columns, and on labels that mean nothing."""
+"""The tests between groups: against R, on awkward columns, and on groups that mean nothing."""
 
 import json
 
 import numpy as np
 import pandas as pd
 import pytest
-from benchmarks.false_findings import STUDIES, has_finding
+from benchmarks.false_findings import LABEL_STUDIES, STUDIES, finds_the_label, has_finding
+from scipy import stats
 from scipy.spatial.distance import pdist, squareform
 
 from helpers import REPO
@@ -13,9 +14,11 @@ from mock_study import MockStudy
 from readvec.cohort.cohort import bray_curtis
 from readvec.cohort.ordination import inner_products, ordination
 from readvec.cohort.statistics import permanova as module
+from readvec.cohort.statistics.changes import linear_fit
 from readvec.cohort.statistics.comparison import Comparison
 from readvec.cohort.statistics.design import design_for
-from readvec.cohort.statistics.differential import differing_clusters, linear_fit
+from readvec.cohort.statistics.differential import centred_log_ratios, differing_clusters
+from readvec.cohort.statistics.label_shares import differing_labels
 from readvec.cohort.statistics.permanova import dispersion, distances_from_middle, permanova
 from readvec.cohort.statistics.terms import term_in
 
@@ -65,7 +68,10 @@ def test_the_ordination_matches_cmdscale():
 
 def test_the_linear_models_match_linda():
     design, linda = dune_design("Management", ["A1"]), R["linda"]
-    fit, at = linear_fit(np.array(R["counts"]), design), design.term.levels.index("NM") - 1
+    fit, at = (
+        linear_fit(centred_log_ratios(np.array(R["counts"])), design),
+        design.term.levels.index("NM") - 1,
+    )
     assert fit.changes_TK[at] - linda["bias"] == pytest.approx(linda["change"], abs=1e-6)
     assert np.sqrt(fit.factors_T[at] * fit.variances_K) == pytest.approx(linda["error"], abs=1e-6)
     assert fit.df == linda["df"]
@@ -210,5 +216,35 @@ def test_one_bloom_does_not_make_all_other_clusters_fall():
 
 
 @pytest.mark.parametrize("name", ["6 against 6", "one group ten times as deep", "12 subjects, 3 visits each"])
-def test_labels_that_mean_nothing_seldom_give_a_finding(name):
+def test_groups_that_mean_nothing_seldom_give_a_finding(name):
     assert sum(has_finding(STUDIES[name], seed) for seed in range(20)) <= 2
+
+
+def two_labels(shares, depths=10**8):
+    """The first half of the samples are cases."""
+    own = np.round(np.multiply(shares, depths)).astype(int)
+    counts = pd.DataFrame({"other": depths - own, "virus": own})
+    group = term_in("group", pd.Series(np.repeat(["case", "control"], len(own) // 2)), len(own))
+    return differing_labels(counts, design_for(group, [], None, counts.index)).set_index("label")
+
+
+def test_two_labels_get_a_t_test_of_their_log_odds_and_the_change_of_their_shares():
+    odds = np.array([[2, 4, 8], [1 / 8, 1 / 4, 1 / 2]]) / 2
+    found, expected = two_labels((odds / (1 + odds)).ravel()), stats.ttest_ind(*np.log(odds)).pvalue
+    assert found.index.tolist() == ["virus", "other"]
+    assert found[["p", "q"]].to_numpy() == pytest.approx(np.full((2, 2), expected), rel=1e-4)
+    assert (2 ** found["log2_fold_change"]).tolist() == pytest.approx([(2 / 3) / (1 / 9), (1 / 3) / (8 / 9)])
+
+
+def test_depth_is_not_passed_off_as_a_change_in_a_label():
+    assert two_labels([0] * 12).empty
+    assert two_labels([1] * 12).empty
+    # A few samples of each group have it, and the cases are a hundred times as deep.
+    found = two_labels([0.05, 0, 0, 0, 0] * 20, np.repeat([400_000, 4000], 50))
+    assert found["p"].min() > 0.9
+
+
+@pytest.mark.parametrize("name", ["2 labels, half each", "2 labels, one at 0.1%", "15 labels, one at 98.6%"])
+def test_labels_are_found_where_they_differ_and_seldom_elsewhere(name):
+    assert sum(has_finding(LABEL_STUDIES[name], seed) for seed in range(20)) <= 3
+    assert sum(finds_the_label(LABEL_STUDIES[name], seed) for seed in range(10)) >= 6

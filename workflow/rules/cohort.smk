@@ -92,13 +92,41 @@ rule discard:
         "rm -f -- {params.table:q} 2> {log:q}"
 
 
+# What the next three jobs load alike: the cohort and, for the last two, the study on top of it.
+COHORT_INPUT = {
+    "description": layout.cohort_description,
+    "centroids": layout.centroids,
+    "summaries": lambda wildcards: run.summaries_to_await(),
+}
+STUDY_INPUT = COHORT_INPUT | {
+    "study": layout.study_description,
+    "rarefied": layout.rarefied_distances,
+    "ordination": layout.ordination,
+    "axes": layout.ordination_axes,
+}
+# Whether the model gives labels is known only once it has been fetched, so their files cannot be outputs.
+COHORT_PARAMS = {
+    "step": STEP,
+    "summaries": each_sample(layout.summary),
+    "stats": each_sample(layout.stats),
+    "draws": each_sample(layout.draw),
+    "label_counts": str(layout.label_counts),
+    "label_differential": str(layout.label_differential),
+}
+COHORT_OPTIONS = (
+    " --log {log:q} --description {input.description:q} --centroids {input.centroids:q}"
+    " --summaries {params.summaries:q} --stats {params.stats:q} --draws {params.draws:q}"
+)
+STUDY_OPTIONS = COHORT_OPTIONS + (
+    " --study {input.study:q} --rarefied {input.rarefied:q} --ordination {input.ordination:q} --axes {input.axes:q}"
+)
+
+
 # All that does not depend on the metadata.
 rule cohort:
     input:
+        **COHORT_INPUT,
         run=after_prepare(lambda: layout.receipt("cohort")),
-        description=layout.cohort_description,
-        centroids=layout.centroids,
-        summaries=lambda wildcards: run.summaries_to_await(),
         tables=each_sample(merged),
     output:
         counts=report(layout.cluster_counts, caption="../report/cluster_counts.rst", category="Samples"),
@@ -107,6 +135,7 @@ rule cohort:
             layout.rarefied_distances, caption="../report/rarefied_distances.rst", category="Samples"
         ),
         ordination=layout.ordination,
+        axes=layout.ordination_axes,
         clusters=report(layout.clusters, caption="../report/clusters.rst", category="Findings"),
         examples=layout.cluster_examples,
         receipt=layout.receipt("cohort"),
@@ -118,26 +147,18 @@ rule cohort:
     resources:
         **resources_of("cohort"),
     params:
-        step=STEP,
-        summaries=each_sample(layout.summary),
-        stats=each_sample(layout.stats),
-        draws=each_sample(layout.draw),
+        **COHORT_PARAMS,
     shell:
-        "{params.step:q} cohort --log {log:q} --description {input.description:q}"
-        " --centroids {input.centroids:q} --summaries {params.summaries:q} --stats {params.stats:q}"
-        " --draws {params.draws:q} --threads {threads} --counts {output.counts:q} --distances {output.distances:q}"
-        " --rarefied {output.rarefied:q} --ordination {output.ordination:q} --clusters {output.clusters:q}"
-        " --examples {output.examples:q} --receipt {output.receipt:q}"
+        "{params.step:q} cohort" + COHORT_OPTIONS + " --threads {threads} --counts {output.counts:q}"
+        " --distances {output.distances:q} --rarefied {output.rarefied:q} --ordination {output.ordination:q}"
+        " --axes {output.axes:q} --clusters {output.clusters:q} --examples {output.examples:q}"
+        " --label-counts {params.label_counts:q} --receipt {output.receipt:q}"
 
 
 rule compare:
     input:
+        **STUDY_INPUT,
         run=after_prepare(lambda: layout.receipt("compare")),
-        description=layout.cohort_description,
-        centroids=layout.centroids,
-        summaries=lambda wildcards: run.summaries_to_await(),
-        study=layout.study_description,
-        rarefied=layout.rarefied_distances,
         clusters=layout.clusters,
         cohort=layout.receipt("cohort"),
     output:
@@ -159,28 +180,19 @@ rule compare:
     resources:
         **resources_of("all samples"),
     params:
-        step=STEP,
-        summaries=each_sample(layout.summary),
-        stats=each_sample(layout.stats),
-        draws=each_sample(layout.draw),
+        **COHORT_PARAMS,
     shell:
-        "{params.step:q} compare --log {log:q} --description {input.description:q}"
-        " --centroids {input.centroids:q} --summaries {params.summaries:q} --stats {params.stats:q}"
-        " --draws {params.draws:q} --study {input.study:q} --rarefied {input.rarefied:q}"
-        " --clusters {input.clusters:q} --cohort-receipt {input.cohort:q} --quality {output.quality:q}"
-        " --permanova {output.permanova:q} --differential {output.differential:q}"
+        "{params.step:q} compare" + STUDY_OPTIONS + " --clusters {input.clusters:q}"
+        " --cohort-receipt {input.cohort:q} --quality {output.quality:q} --permanova {output.permanova:q}"
+        " --differential {output.differential:q} --label-differential {params.label_differential:q}"
         " --embeddings {output.embeddings:q} --metadata {output.metadata:q} --biom {output.biom:q}"
         " --h5ad {output.h5ad:q} --receipt {output.receipt:q}"
 
 
 rule report:
     input:
+        **STUDY_INPUT,
         run=after_prepare(lambda: layout.receipt("report")),
-        description=layout.cohort_description,
-        centroids=layout.centroids,
-        summaries=lambda wildcards: run.summaries_to_await(),
-        study=layout.study_description,
-        rarefied=layout.rarefied_distances,
         quality=layout.quality,
         permanova=layout.permanova,
         differential=layout.differential,
@@ -198,15 +210,28 @@ rule report:
     resources:
         **resources_of("all samples"),
     params:
-        step=STEP,
-        summaries=each_sample(layout.summary),
-        stats=each_sample(layout.stats),
-        draws=each_sample(layout.draw),
+        **COHORT_PARAMS,
         run=FROZEN_RUN,
     shell:
-        "{params.step:q} report --log {log:q} --description {input.description:q}"
-        " --centroids {input.centroids:q} --summaries {params.summaries:q} --stats {params.stats:q}"
-        " --draws {params.draws:q} --study {input.study:q} --rarefied {input.rarefied:q}"
-        " --quality {input.quality:q} --permanova {input.permanova:q} --differential {input.differential:q}"
-        " --clusters {input.clusters:q} --run {params.run:q} --compare-receipt {input.compare:q}"
+        "{params.step:q} report"
+        + STUDY_OPTIONS
+        + " --quality {input.quality:q} --permanova {input.permanova:q}"
+        " --differential {input.differential:q} --clusters {input.clusters:q}"
+        " --label-counts {params.label_counts:q} --label-differential {params.label_differential:q}"
+        " --run {params.run:q} --compare-receipt {input.compare:q}"
         " --page {output.page:q} --multiqc {output.multiqc:q} --receipt {output.receipt:q}"
+
+
+# These two let a user, or another workflow, ask for a classifier's files by name.
+rule label_counts:
+    input:
+        layout.receipt("cohort") if run.has_changes else ancient(layout.receipt("cohort")),
+    output:
+        layout.label_counts,
+
+
+rule label_differential:
+    input:
+        layout.receipt("compare") if run.has_changes else ancient(layout.receipt("compare")),
+    output:
+        layout.label_differential,

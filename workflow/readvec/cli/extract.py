@@ -1,10 +1,11 @@
-"""`readvec extract`: the original reads of some clusters."""
+"""`readvec extract`: the original reads of some clusters or labels."""
 
 import argparse
 import logging
 import multiprocessing
 import os
 import re
+import shlex
 import shutil
 import tempfile
 from concurrent.futures import ProcessPoolExecutor
@@ -14,12 +15,13 @@ from pathlib import Path
 from xopen import xopen
 
 from readvec.cli.finished import Finished
-from readvec.cohort.assignments import reads_assigned_to
+from readvec.cohort.assignments import reads_with
 from readvec.cohort.centroids import Centroids
 from readvec.cohort.extract import OUTLETS, Pick, picks_of, write_pick
+from readvec.cohort.labels import HOW_TO_GET_LABELS, possible_labels
 from readvec.common.errors import ReadvecError, some_of
 from readvec.common.files import atomic_together
-from readvec.models.provenance import table_id
+from readvec.models.provenance import Provenance, table_id
 from readvec.tables.format import read_provenance
 
 _OUTPUT = re.compile(
@@ -27,11 +29,15 @@ _OUTPUT = re.compile(
 )
 _BYTES_FOR_A_PROCESS = 50_000_000  # less is read before another would have started
 _MOST_PROCESSES = 8
+_MOST_LISTED = 40
 
 log = logging.getLogger(__name__)
 
 
 def main(arguments: argparse.Namespace) -> None:
+    wanted = {column: names for column in ("cluster", "label") if (names := getattr(arguments, column))}
+    if not wanted:
+        raise ReadvecError("say which reads to extract, with --cluster, --label or both")
     run, output, mates = Finished(arguments), arguments.output, arguments.mates
     names = [_OUTPUT.fullmatch(path.name) for path in filter(None, [output, mates])]
     if not (name := names[0]) or any(not other or other["ending"] != name["ending"] for other in names):
@@ -41,7 +47,7 @@ def main(arguments: argparse.Namespace) -> None:
     if mates and mates.resolve() == output.resolve():
         raise ReadvecError("--mates must name another file than -o; without it, mates follow each other")
 
-    picks = _picks(run, arguments.cluster, arguments.sample)
+    picks = _picks(run, wanted, arguments.sample)
     paths = dict(zip(OUTLETS, filter(None, [output, mates]), strict=False))
     if mates and not all(pick.is_paired for pick in picks):
         paths["unpaired"] = output.with_name(f"{name['stem']}.unpaired{name['ending']}")
@@ -58,30 +64,54 @@ def main(arguments: argparse.Namespace) -> None:
     )
 
 
-def _picks(run: Finished, clusters: list[str], samples: list[str]) -> list[Pick]:
+def _picks(run: Finished, wanted: dict[str, list[str]], samples: list[str]) -> list[Pick]:
     layout = run.layout
     if unknown := [name for name in samples if name not in run.samples]:
         raise ReadvecError(f"there is no sample {some_of(unknown)} in {run.settings.samples}")
-    stats, centroids = run.stats(dict.fromkeys(samples or run.samples)), Centroids(layout.centroids)
-    if unknown := [name for name in clusters if name not in centroids.names]:
-        raise ReadvecError(f"there is no {some_of(unknown)}; the clusters are {some_of(centroids.names, 3)}")
-    if centroids.provenance["settings"]["unit"] == "joined":
-        raise ReadvecError("with unit: joined, a row is made of many reads, so no read has a cluster")
+    tables = {name: own["provenance"] for name, own in run.stats(samples or run.samples).items()}
+    if any(provenance["settings"]["unit"] == "joined" for provenance in tables.values()):
+        raise ReadvecError(
+            "with unit: joined, a row is made of many reads, so no read has a cluster or a label"
+        )
+    if "label" in wanted:
+        _check_labels(wanted["label"], tables)
+    counted_with = _centroids_of(wanted["cluster"], layout.centroids) if "cluster" in wanted else {}
 
     picks: list[Pick] = []
-    for name, own in stats.items():
-        path, made_from = (
-            layout.assignments(name),
-            {"table": table_id(own["provenance"]), "centroids": centroids.checksum},
-        )
+    for name, provenance in tables.items():
+        path, made_from = layout.assignments(name), {"table": table_id(provenance)} | counted_with
         if not path.exists() or not made_from.items() <= read_provenance(path).items():
             how = "run the workflow first" if layout.table(name).exists() else "leave it out with --sample"
-            raise ReadvecError(f"sample {name} has no assignments to the present clusters; {how}")
-        if len(indexes := reads_assigned_to(clusters, path)):
-            picks += picks_of(run.samples[name], own["provenance"]["inputs"], indexes)
+            raise ReadvecError(f"sample {name} has no up-to-date assignments; {how}")
+        if len(indexes := reads_with(wanted, path)):
+            picks += picks_of(run.samples[name], provenance["inputs"], indexes)
     if problems := [problem for pick in picks for problem in pick.problems()]:
         raise ReadvecError("\n".join([*problems, "--sample chooses the samples to read."]))
     return picks
+
+
+def _centroids_of(clusters: list[str], path: Path) -> dict[str, str]:
+    """What assignments must record, for these names to mean the present clusters."""
+    centroids = Centroids(path)
+    if unknown := [name for name in clusters if name not in centroids.names]:
+        raise ReadvecError(f"there is no {some_of(unknown)}; the clusters are {some_of(centroids.names, 3)}")
+    return {"centroids": centroids.checksum}
+
+
+def _check_labels(labels: list[str], tables: dict[str, Provenance]) -> None:
+    known = possible_labels(tables.values())
+    if lacking := [name for name, own in tables.items() if not possible_labels([own])]:
+        problem, model = f"there are no labels for {some_of(lacking)}", tables[lacking[0]]["model"]
+        if known:
+            raise ReadvecError(f"{problem}. {HOW_TO_GET_LABELS} Or leave them out with --sample.")
+        if "labels" not in model:  # an earlier release did not record whether it has a head
+            raise ReadvecError(f"{problem}. If {model['name']} is a classifier: {HOW_TO_GET_LABELS}")
+        why = "its head predicts numbers" if model["labels"] else "it is not a classifier"
+        raise ReadvecError(f"model {model['name']} gives no labels, since {why}; choose reads with --cluster")
+    if unknown := [name for name in labels if name not in known]:
+        asked, listed = (some_of(map(shlex.quote, names), _MOST_LISTED) for names in (unknown, known))
+        rest = ", which cohort/label_counts.tsv names" * (len(known) > _MOST_LISTED)
+        raise ReadvecError(f"there is no label {asked}; the labels are {listed}{rest}")
 
 
 def _write(picks: list[Pick], paths: dict[str, Path], as_fasta: bool, compress: bool) -> None:

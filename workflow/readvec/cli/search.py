@@ -2,16 +2,15 @@
 
 import argparse
 import logging
-from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-import numpy as np
 import pandas as pd
 
 from readvec.cli.finished import Finished
 from readvec.cohort.centroids import open_derived
+from readvec.cohort.lengths import median_length
 from readvec.cohort.search import Search, pieces_of
 from readvec.cohort.tsv import write_tsv
 from readvec.common.errors import ReadvecError, some_of
@@ -76,17 +75,9 @@ def _embedder(run: Finished, provenance: Provenance) -> Embedder:
 
 def _row_length(stats: list[dict[str, Any]], embedder: Embedder) -> int:
     """The median."""
-    lengths = sum(
-        (Counter({int(n): count for n, count in own["read_lengths"].items()}) for own in stats),
-        Counter[int](),
-    )
-    if not lengths:
+    if (usual := median_length(stats)) is None:
         raise ReadvecError("no sample has any reads to search")
-    ordered, counts = np.array(sorted(lengths.items())).T
-    usual, window = (
-        int(ordered[np.searchsorted(counts.cumsum(), counts.sum() / 2)]),
-        embedder.info.window_bases,
-    )
+    window = embedder.info.window_bases
     return {"read": usual, "window": min(usual, window), "joined": window}[embedder.settings.unit]
 
 

@@ -25,6 +25,7 @@ class Cohort:
     def __init__(
         self, description: Path, centroids: Path, summaries: list[Path], stats: list[Path], draws: list[Path]
     ) -> None:
+        self.sources = [description, centroids, *summaries]
         frozen = read_json(description)
         self.names: list[str] = frozen["samples"]
         self.settings: dict[str, Any] = frozen["settings"]
@@ -51,6 +52,14 @@ class Cohort:
     @cached_property
     def named_counts(self) -> pd.DataFrame:
         return pd.DataFrame(self.counts, pd.Index(self.names, name="sample"), self.centroids.names)
+
+    @cached_property
+    def label_counts(self) -> pd.DataFrame | None:
+        """Of the samples whose tables have labels, if any has."""
+        counted = {
+            name: own.labels for name, own in zip(self.names, self.summaries, strict=True) if own.labels
+        }
+        return pd.DataFrame(list(counted.values()), pd.Index(counted, name="sample")) if counted else None
 
     @cached_property
     def means(self) -> np.ndarray:

@@ -11,7 +11,6 @@ import pandas as pd
 from scipy import sparse
 
 from readvec import __version__
-from readvec.cohort.ordination import ordination
 from readvec.cohort.statistics.terms import is_missing
 from readvec.cohort.study import Study
 from readvec.common.files import atomic
@@ -64,8 +63,8 @@ def write_h5ad(
     study: Study, samples: pd.DataFrame, clusters: pd.DataFrame, tests: dict[str, pd.DataFrame], path: Path
 ) -> None:
     """AnnData's format on disk. That library would bring in several more, for these few lines."""
-    cohort, (places, shares) = study.cohort, ordination(study.rarefied)
-    elements = {
+    cohort, (places, shares) = study.cohort, study.ordination
+    elements: dict[str, Any] = {
         "X": cohort.counts,
         "obs": samples,
         "var": clusters,
@@ -74,6 +73,9 @@ def write_h5ad(
         "obsp": {"distances": cohort.distances},
         "uns": tests | {"pcoa_shares": shares},
     }
+    if (labels := cohort.label_counts) is not None:  # not as a data frame, since HDF5 forbids some names
+        elements["obsm"]["label_counts"] = labels.reindex(cohort.names).to_numpy()
+        elements["uns"]["labels"] = _values(labels.columns)
     with atomic(path) as partial, h5py.File(partial, "w") as file:
         _mark(file, "anndata", "0.1.0")
         for name, element in elements.items():

@@ -1,23 +1,36 @@
 """What a study found, in plain sentences, for the report and the terminal. Reading this needs no NumPy."""
 
+import math
 from collections import defaultdict
 from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 from typing import NamedTuple
 
 from readvec.cohort.flags import CLUSTER_FLAGS, FLAGS, samples_by_flag
-from readvec.cohort.rows import Row, rows_in, unguarded
+from readvec.cohort.labels import HOW_TO_GET_LABELS
+from readvec.cohort.rows import Row, names_in, rows_in, unguarded
 from readvec.common.errors import some_of
 from readvec.common.files import read_json
 
 SIGNIFICANT = 0.05  # for p and for q
-_NAMED, _MOST_REASONS = 12, 3
+NAMED = 12  # of a list of samples, columns or labels
+_MOST_REASONS = 3
 
 
 class Finding(NamedTuple):
     headline: str
     details: str = ""
     caveats: Sequence[str] = ()
+
+
+class Tables(NamedTuple):
+    quality: Path
+    permanova: Path
+    differential: Path
+    clusters: Path
+    # These exist only for a classifier.
+    label_counts: Path
+    label_differential: Path
 
 
 def counted(count: int, noun: str) -> str:
@@ -32,24 +45,30 @@ def listed(texts: Iterable[str], word: str = "and") -> str:
 class Findings:
     """From the study's description and the tables of a run."""
 
-    def __init__(
-        self, study: Path, quality: Path, permanova: Path, differential: Path, clusters: Path
-    ) -> None:
+    def __init__(self, study: Path, tables: Tables) -> None:
         frozen = read_json(study)
         self._adjust = list(map(unguarded, frozen["adjust"]))
         self._columns = {unguarded(title) for cells in frozen["metadata"].values() for title in cells}
-        self._samples = rows_in(quality)
+        self._samples = rows_in(tables.quality)
         self._compared = [row for row in self._samples if row["compared"] == "yes"]
-        self._clusters = {row["cluster"]: row for row in rows_in(clusters)}
-        self.tests = {row["term"]: row for row in rows_in(permanova)}
-        self._changes: dict[str, list[Row]] = {term: [] for term in self.tests}
-        for row in rows_in(differential):
-            self._changes[row["term"]].append(row)
+        self._clusters = {row["cluster"]: row for row in rows_in(tables.clusters)}
+        self.tests = {row["term"]: row for row in rows_in(tables.permanova)}
+        self._changes, self._label_changes = map(_by_term, (tables.differential, tables.label_differential))
         self._tested = [term for term, test in self.tests.items() if test["p"]]
-        self.differing = [term for term in self._tested if self._differs(term) or self._found(term)]
+        self.differing = [term for term in self._tested if self._differs(term) or self._differing_kinds(term)]
+        self.unlabelled: list[str] = []  # the samples without labels, where others have them
+        if tables.label_counts.exists():
+            labelled = names_in(tables.label_counts)
+            self.unlabelled = [row["sample"] for row in self._samples if row["sample"] not in labelled]
 
     def of_the_tests(self) -> list[Finding]:
         """What differs, what does not, and what could not be tested."""
+        if not self.unlabelled:
+            return self._of_the_columns()
+        headline = f"The counts and tests of labels leave out {some_of(self.unlabelled, NAMED)}."
+        return [*self._of_the_columns(), Finding(headline, HOW_TO_GET_LABELS)]
+
+    def _of_the_columns(self) -> list[Finding]:
         if len(self._compared) < 2:
             return [Finding("Nothing was tested.", "That takes several samples with enough reads.")]
         notes = [self._notes(term) for term in self._tested]
@@ -81,11 +100,11 @@ class Findings:
         left_out, details = [row for row in self._samples if row["compared"] == "no"], []
         for is_blank, why in (("yes", "as blanks"), ("no", "for too few reads")):
             if names := [row["sample"] for row in left_out if row["negative_control"] == is_blank]:
-                details.append(f"Left out {why}: {some_of(names, _NAMED)}.")
+                details.append(f"Left out {why}: {some_of(names, NAMED)}.")
         if kept := sum(bool(row["flags"]) for row in self._compared):
             details.append(f"The results include {counted(kept, 'flagged sample')}, which you should check.")
         flagged = samples_by_flag({row["sample"]: row["flags"] for row in self._samples})
-        caveats = [f"{some_of(names, _NAMED)}: {FLAGS[flag]} ({flag})." for flag, names in flagged.items()]
+        caveats = [f"{some_of(names, NAMED)}: {FLAGS[flag]} ({flag})." for flag, names in flagged.items()]
         return Finding(headline, " ".join(details + ["No sample is flagged."] * (not flagged)), caveats)
 
     def about(self, column: str) -> Finding:
@@ -100,13 +119,14 @@ class Findings:
     def _difference(self, term: str, general: list[str]) -> Finding:
         """`general` has the notes that are given once for all tests."""
         by, r2 = f"by {term}{self._after([term])}", float(self.tests[term]["r2"])
-        headline, figures = f"Some clusters differ {by}.", f"(R² = {r2:#.2g}, {self._p(term)})"
+        headline = f"Some {' and '.join(self._differing_kinds(term))} differ {by}."
+        figures = f"(R² = {r2:#.2g}, {self._p(term)})"
         details = f"There is no evidence that the samples do as a whole {figures}."
         if self._differs(term):
             headline, share = f"The samples differ {by}.", f"{r2:.0%}" if r2 >= 0.01 else "under 1%"
             details = f"It explains {share} of the variation between them {figures}."
         caveats = list(map(_sentence, [*self._doubts(term), *self._limits(term, general)]))
-        return Finding(headline, details + self._about_clusters(term), caveats)
+        return Finding(headline, details + self._about_clusters(term) + self._about_labels(term), caveats)
 
     def _no_evidence(self, terms: list[str], general: list[str]) -> Finding:
         each = listed((f"{term} ({self._p(term)})" for term in terms), "or")
@@ -121,29 +141,25 @@ class Findings:
         """An archive's sheet has dozens of such columns."""
         reasons = _shared({term: [self.tests[term]["note"].removeprefix("not tested: ")] for term in terms})
         return Finding(
-            f"Not tested: {some_of(terms, _NAMED)}.",
+            f"Not tested: {some_of(terms, NAMED)}.",
             "permanova.tsv gives the reasons." * (len(reasons) > _MOST_REASONS),
             [f"For {names}: {reason}." for reason, names in reasons if len(reasons) <= _MOST_REASONS],
         )
 
     def _about_clusters(self, term: str) -> str:
-        tested, found = {row["cluster"] for row in self._changes[term]}, self._found(term)
+        tally, found = _tally(self._changes[term], "cluster"), _found(self._changes[term])
         if not found:
-            return f" None of {len(tested):,} tested clusters has q < {SIGNIFICANT}." if tested else ""
-        count, best = len({row["cluster"] for row in found}), found[0]
-        taxon, change = self._clusters[best["cluster"]].get("taxon"), float(best["log2_fold_change"])
-        times = f"{2 ** abs(change):,.{(abs(change) < 4) + (abs(change) < 0.5)}f} times"
-        if best["reference"]:
-            high, low = (best["level"], best["reference"])[:: 1 if change > 0 else -1]
-            how = f"{times} as common in {high} as in {low}"
-        else:
-            how = (
-                f"{times} as common for each standard deviation {'more' if change > 0 else 'less'} of {term}"
-            )
-        return (
-            f" {count:,} of {len(tested):,} tested clusters differ{'s' * (count == 1)} (q < {SIGNIFICANT}),"
-            f" most clearly {best['cluster']}{f' ({taxon})' if taxon else ''}, which is {how}."
-        )
+            return tally
+        name, taxon = found[0]["cluster"], self._clusters[found[0]["cluster"]].get("taxon")
+        return f"{tally}, most clearly {name}{f' ({taxon})' if taxon else ''}, which is {_change(found[0])}."
+
+    def _about_labels(self, term: str) -> str:
+        tally, found = _tally(self._label_changes[term], "label"), _found(self._label_changes[term])
+        if not found:
+            return tally
+        best, *others = dict.fromkeys(f'"{row["label"]}"' for row in found)
+        rest = f" The {'others are' if others[1:] else 'other is'} {some_of(others, NAMED)}." * bool(others)
+        return f"{tally}, most clearly {best}, which is {_change(found[0])}.{rest}"
 
     def _doubts(self, term: str) -> Iterator[str]:
         """Why a difference may not be what it seems."""
@@ -152,7 +168,7 @@ class Findings:
             yield "this is a measure of the sequencing, so the difference may come from the lab"
         if self._differs(term) and float(test["p"]) * tests >= SIGNIFICANT:
             yield f"with {tests} columns tested, a p of this size can come up by chance"
-        for best in self._found(term)[:1]:
+        for best in _found(self._changes[term])[:1]:
             for flag in filter(None, self._clusters[best["cluster"]]["flags"].split(";")):
                 yield f"the clearest cluster is flagged {flag}: {CLUSTER_FLAGS[flag]}"
 
@@ -180,9 +196,42 @@ class Findings:
     def _differs(self, term: str) -> bool:
         return float(self.tests[term]["p"]) < SIGNIFICANT
 
-    def _found(self, term: str) -> list[Row]:
-        """The clearest comes first."""
-        return [row for row in self._changes[term] if float(row["q"]) < SIGNIFICANT]
+    def _differing_kinds(self, term: str) -> list[str]:
+        kinds = {"clusters": self._changes[term], "labels": self._label_changes[term]}
+        return [kind for kind, changes in kinds.items() if _found(changes)]
+
+
+def _by_term(path: Path) -> defaultdict[str, list[Row]]:
+    changes = defaultdict(list)
+    for row in rows_in(path) if path.exists() else ():
+        changes[row["term"]].append(row)
+    return changes
+
+
+def _found(changes: list[Row]) -> list[Row]:
+    """The clearest comes first."""
+    return [row for row in changes if float(row["q"]) < SIGNIFICANT]
+
+
+def _tally(changes: list[Row], kind: str) -> str:
+    """Where any differ, the sentence is left open for the clearest."""
+    tested, count = (len({row[kind] for row in rows}) for rows in (changes, _found(changes)))
+    among = counted(tested, f"tested {kind}")
+    if not count:
+        return f" None of {among} has q < {SIGNIFICANT}." if tested else ""
+    return f" {count:,} of {among} differ{'s' * (count == 1)} (q < {SIGNIFICANT})"
+
+
+def _change(row: Row) -> str:
+    change = float(row["log2_fold_change"])
+    factor = 2 ** abs(change)
+    # A label that nearly all reads have can differ clearly, and still by a factor of only 1.002.
+    places = max((factor < 16) + (factor < 2**0.5), math.ceil(-math.log10(max(factor - 1, 1e-9))))
+    times = f"{factor:,.{places}f} times as common"
+    if not row["reference"]:
+        return f"{times} for each standard deviation {'more' if change > 0 else 'less'} of {row['term']}"
+    high, low = (row["level"], row["reference"])[:: 1 if change > 0 else -1]
+    return f"{times} in {high} as in {low}"
 
 
 def _sentence(clause: str) -> str:

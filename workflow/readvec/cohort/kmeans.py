@@ -1,11 +1,15 @@
 """Finding the centres of read clusters, so that even a rare organism gets one that is mostly its own."""
 
+from typing import TYPE_CHECKING
+
 import numpy as np
-from sklearn.cluster import KMeans, kmeans_plusplus
 from threadpoolctl import threadpool_limits
 
+if TYPE_CHECKING:
+    from sklearn.cluster import KMeans
+
 _FEWEST_AXES = 32
-_FEWEST_TO_SPLIT = 256
+FEWEST_TO_SPLIT = 256
 _NEIGHBOURS = 20
 
 
@@ -18,7 +22,7 @@ def find_centres(vectors: np.ndarray, wanted: int, seed: int) -> np.ndarray:
     firsts, repeats = _distinct(vectors)
     points = (vectors @ axes)[firsts]
     # A cluster with only a few of the points would be split in vain.
-    splits = wanted // 4 if _FEWEST_TO_SPLIT <= wanted <= len(points) / 10 else 0
+    splits = wanted // 4 if FEWEST_TO_SPLIT <= wanted <= len(points) / 10 else 0
     fit = _kmeans(points, repeats, min(wanted - splits, len(points)), seed)
     centres, deviation = fit.cluster_centers_, np.sqrt(fit.inertia_ / (len(vectors) * axes.shape[1]))
     if splits:
@@ -32,7 +36,9 @@ def _distinct(vectors: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     return np.unique(hashes, return_index=True, return_counts=True)[1:]
 
 
-def _kmeans(points: np.ndarray, weights: np.ndarray, count: int, seed: int) -> KMeans:
+def _kmeans(points: np.ndarray, weights: np.ndarray, count: int, seed: int) -> "KMeans":
+    from sklearn.cluster import KMeans, kmeans_plusplus
+
     # Seeding passes over its points once for each centre, so it gets only some. Common ones come first.
     some = np.argsort(np.random.default_rng(seed).exponential(1 / weights))[: max(10_000, 10 * count)]
     with threadpool_limits(1, "blas"):  # its products are small, and more threads only spin

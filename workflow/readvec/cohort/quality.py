@@ -10,6 +10,7 @@ from readvec.cohort.cohort import Cohort, bray_curtis
 from readvec.cohort.depth import usual_depth
 from readvec.cohort.duplicates import duplicates
 from readvec.cohort.flags import FLAGS
+from readvec.cohort.lengths import median_length
 from readvec.cohort.study import Study
 from readvec.cohort.swaps import possible_swaps
 from readvec.cohort.tsv import read_tsv
@@ -62,7 +63,6 @@ def _measures(stats: dict[str, Any]) -> dict[str, Any]:
     dropped = {reason: count for reason, count in stats["reads_dropped"].items() if reason != "subsampled"}
     drawn = stats["reads_embedded"] + sum(dropped.values()) or np.nan
     has_host = stats["provenance"]["settings"].get("host")
-    lengths, counts = list(map(int, stats["read_lengths"])), np.cumsum(list(stats["read_lengths"].values()))
     return {
         "reads": stats["reads_embedded"],
         "reads_in": stats["reads_in"],
@@ -70,7 +70,7 @@ def _measures(stats: dict[str, Any]) -> dict[str, Any]:
         "dropped_for": ";".join(
             f"{why}={dropped[why]}" for why in sorted(dropped, key=lambda why: -dropped[why])
         ),
-        "read_length": lengths[np.searchsorted(counts, counts[-1] / 2)] if lengths else None,
+        "read_length": median_length([stats]),
         **{name: stats.get("measures", {}).get(name, np.nan) for name in _MEASURED},
         "host_share": dropped.get("host", 0) / drawn if has_host else np.nan,
     }

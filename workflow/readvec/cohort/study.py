@@ -9,6 +9,7 @@ import pandas as pd
 import pyarrow as pa
 
 from readvec.cohort.cohort import Cohort
+from readvec.cohort.ordination import Ordination
 from readvec.cohort.statistics.comparison import Comparison
 from readvec.cohort.tsv import read_distances
 from readvec.common.files import read_json
@@ -19,18 +20,20 @@ from readvec.tables.format import embedding_column, write_table
 @dataclass(frozen=True)
 class Study:
     cohort: Cohort
+    description: Path  # of the metadata and the design
     rarefied: pd.DataFrame  # the distances between the compared samples
+    ordination: Ordination  # of those
     metadata: pd.DataFrame  # as text
     compare: list[str]
     adjust: list[str]
     subject: str | None
 
     @classmethod
-    def load(cls, cohort: Cohort, description: Path, rarefied: Path) -> Self:
+    def load(cls, cohort: Cohort, description: Path, rarefied: Path, ordination: Ordination) -> Self:
         frozen = read_json(description)
         cells = frozen.pop("metadata")
         metadata = pd.DataFrame([cells[name] for name in cohort.names], cohort.names, dtype=str).fillna("")
-        return cls(cohort, read_distances(rarefied), metadata, **frozen)
+        return cls(cohort, description, read_distances(rarefied), ordination, metadata, **frozen)
 
     def comparison(self, quality: pd.DataFrame) -> Comparison:
         names = self.rarefied.index

@@ -22,6 +22,16 @@ def write_tsv(frame: pd.DataFrame, path: Path, digits: int = 8) -> None:
         safe.to_csv(partial, sep="\t", float_format=f"%.{digits}g")
 
 
+def write_label_tsv(frame: pd.DataFrame | None, path: Path) -> None:
+    """Without labels there is no such file. A label called `sample` leaves that title to the samples."""
+    if frame is None:
+        return path.unlink(missing_ok=True)
+    title = frame.index.name
+    while title in frame:
+        title = f"label_{title}"
+    write_tsv(frame.rename(columns={frame.index.name: title}), path, digits=6)
+
+
 def read_tsv(path: Path, texts: Collection[str]) -> pd.DataFrame:
     """The columns `texts` keep cells such as 007 and NA as they are."""
     table = pd.read_csv(

@@ -119,8 +119,11 @@ class CohortPlan:
         columns = chosen_columns(settings, self._samples.values())
         self._changes.freeze(layout.study_description, {"metadata": metadata} | columns)
         sources = [layout.cohort_description, layout.centroids, *map(layout.summary, self._samples)]
-        self._check_receipt("cohort", sources)
-        self._check_receipt("compare", [layout.study_description, layout.receipt("cohort")])
+        # No job declares the files of labels, so these receipts also tell whether they are as they were left.
+        self._check_receipt("cohort", [*sources, layout.label_counts])
+        self._check_receipt(
+            "compare", [layout.study_description, layout.receipt("cohort"), layout.label_differential]
+        )
         self._check_receipt("report", [layout.receipt("compare")])
 
     def _check_receipt(self, rule: str, sources: list[Path]) -> None:

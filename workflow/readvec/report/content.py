@@ -1,5 +1,6 @@
 """All that the page's script shows. Lists of samples are in one order, in which S2 comes before S10."""
 
+import re
 import shlex
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,9 +12,8 @@ import numpy as np
 import pandas as pd
 
 from readvec.cohort.clusters import read_clusters
-from readvec.cohort.findings import SIGNIFICANT, Findings
+from readvec.cohort.findings import SIGNIFICANT, Findings, Tables
 from readvec.cohort.flags import CLUSTER_FLAGS, DROPS
-from readvec.cohort.ordination import ordination
 from readvec.cohort.quality import read_quality
 from readvec.cohort.read_map import read_map
 from readvec.cohort.rows import unguarded
@@ -33,27 +33,21 @@ class Content:
     quality: pd.DataFrame
     permanova: pd.DataFrame
     differential: pd.DataFrame
+    label_differential: pd.DataFrame | None
     clusters: pd.DataFrame
     run: dict[str, Any]  # its settings
 
     @classmethod
-    def load(
-        cls,
-        study: Study,
-        description: Path,
-        quality: Path,
-        permanova: Path,
-        differential: Path,
-        clusters: Path,
-        run: Path,
-    ) -> Self:
+    def load(cls, study: Study, files: Tables, run: Path) -> Self:
+        texts, has_labels = ("term", "level", "reference"), study.cohort.label_counts is not None
         return cls(
             study,
-            Findings(description, quality, permanova, differential, clusters),
-            read_quality(quality),
-            read_tsv(permanova, texts=("term", "confounded_with", "note")),
-            read_tsv(differential, texts=("term", "level", "reference", "cluster")),
-            read_clusters(clusters),
+            Findings(study.description, files),
+            read_quality(files.quality),
+            read_tsv(files.permanova, texts=("term", "confounded_with", "note")),
+            read_tsv(files.differential, texts=(*texts, "cluster")),
+            read_tsv(files.label_differential, texts=(*texts, "label")) if has_labels else None,
+            read_clusters(files.clusters),
             read_json(run)["settings"],
         )
 
@@ -66,9 +60,11 @@ class Content:
         cohort = self.study.cohort
         return pd.DataFrame(cohort.stats, cohort.names).drop(columns="sample").reindex(self.names)
 
-    @property
+    @cached_property
     def model(self) -> ModelCard:
-        return ModelCard(**self.study.cohort.stats[0]["provenance"]["model"])
+        """Tables from before readvec ran classifiers do not record its labels."""
+        cards = (ModelCard(**own["provenance"]["model"]) for own in self.study.cohort.stats)
+        return max(cards, key=lambda card: len(card.labels))
 
     def for_script(self) -> dict[str, Any]:
         study = self.study
@@ -83,11 +79,14 @@ class Content:
             "columns": columns,
             "opening": self._opening(columns),
             "ordination": self._ordination(),
-            "tests": tables.results_table(self.permanova),
-            "clusters": tables.results_table(self.clusters.reset_index()),
-            "comparisons": list(self._comparisons(columns)),
-            "counts": study.cohort.named_counts.loc[self.names].to_numpy().T.tolist(),
-            "extractOptions": self._extract_options(),
+            "tests": tables.table_of(tables.unguarded_cells(self.permanova)),
+            "clusters": self._ranking(
+                tables.unguarded_cells(self.clusters.reset_index()),
+                study.cohort.named_counts,
+                self.differential,
+                columns,
+            ),
+            "labels": self._labels(columns),
             "readMap": self._read_map(),
             "settings": tables.settings_table(study.cohort, chosen),
             "speed": tables.speed_table(self.stats, self.model.is_network),
@@ -124,29 +123,55 @@ class Content:
     def _ordination(self) -> dict[str, Any] | None:
         if len(self.study.rarefied) < 2:
             return None
-        places, shares = ordination(self.study.rarefied)
+        places, shares = self.study.ordination
         return _map(places.reindex(self.names)[["PC1", "PC2"]].dropna().reset_index(), shares)
 
     def _read_map(self) -> dict[str, Any] | None:
         return _map(*drawn) if (drawn := read_map(self.study.cohort)) else None
 
-    def _comparisons(self, columns: list[dict[str, Any]]) -> Iterator[dict[str, Any]]:
-        terms = [unguarded(column["name"]) for column in columns]
-        for key, rows in self.differential.groupby(["term", "level", "reference"], sort=False):
-            term, level, reference = (unguarded(str(part)) for part in key)
-            yield {
-                "column": terms.index(term),
-                "level": level,
-                "reference": reference,
-                "clusters": self.clusters.index.get_indexer(rows["cluster"]).tolist(),
-                "table": tables.table_of(rows[["log2_fold_change", "p", "q"]]),
-            }
+    def _labels(self, columns: list[dict[str, Any]]) -> dict[str, Any] | None:
+        counts = self.study.cohort.label_counts
+        if counts is None or self.label_differential is None:
+            return None
+        compared = counts[counts.index.isin(self.study.rarefied.index)]
+        shares = compared.div(compared.sum(axis=1), axis=0)
+        facts = {"reads": counts.sum(), "mean_share": shares.mean(), "prevalence": (shares > 0).mean()}
+        table = pd.DataFrame(facts).rename_axis("label").reset_index()
+        return self._ranking(table, counts, self.label_differential, columns)
 
-    def _extract_options(self) -> str | None:
-        """With these, the command finds the run however its settings were given."""
+    def _ranking(
+        self, table: pd.DataFrame, counts: pd.DataFrame, changes: pd.DataFrame, columns: list[dict[str, Any]]
+    ) -> dict[str, Any]:
+        """Of the clusters or the labels, which the first column of `table` names."""
+        kind, terms = table.columns[0], [unguarded(column["name"]) for column in columns]
+        rows_by_name = {unguarded(name): row for row, name in enumerate(table[kind])}
+        comparisons = []
+        for key, rows in changes.groupby(["term", "level", "reference"], sort=False):
+            term, level, reference = (unguarded(str(part)) for part in key)
+            comparisons.append(
+                {
+                    "column": terms.index(term),
+                    "level": level,
+                    "reference": reference,
+                    "rows": [rows_by_name[unguarded(name)] for name in rows[kind]],
+                    "table": tables.table_of(rows[["log2_fold_change", "p", "q"]]),
+                }
+            )
+        return {
+            "table": tables.table_of(table),
+            "counts": counts.astype(object).reindex(self.names).replace({np.nan: None}).to_numpy().T.tolist(),
+            "comparisons": comparisons,
+            "commands": [self._extract_command(kind, name) for name in table[kind]],
+        }
+
+    def _extract_command(self, kind: str, name: str) -> str | None:
+        """It finds the run however its settings were given."""
         if self.study.cohort.settings["unit"] == "joined":
             return None
-        return shlex.join(["--config", *(f"{name}={self.run[name]}" for name in ("samples", "outdir"))])
+        chosen = [f"--{kind}={name}"] if name.startswith("-") else [f"--{kind}", name]
+        stem = name if kind == "cluster" else "label_" + re.sub(r"[^\w-]+", "_", name)[:50]
+        config = (f"{setting}={self.run[setting]}" for setting in ("samples", "outdir"))
+        return shlex.join(["readvec", "extract", *chosen, "-o", f"{stem}.fasta", "--config", *config])
 
 
 def _term(comparison: Comparison, title: str) -> Term:

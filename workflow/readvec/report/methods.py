@@ -9,6 +9,8 @@ import numpy as np
 import pandas as pd
 
 from readvec import __version__
+from readvec.cohort.kmeans import FEWEST_TO_SPLIT
+from readvec.cohort.statistics.changes import PSEUDOCOUNT
 from readvec.cohort.statistics.permanova import PERMUTATIONS
 from readvec.reads.host import kraken_version
 from readvec.report.content import Content
@@ -73,10 +75,12 @@ def facts_of(content: Content) -> dict[str, Any]:
         "learned": learned,
         "is_learned_here": not cohort.settings["centroids"] and sources <= set(cohort.table_ids),
         "rows_to_learn_from": sum(compress(cohort.rows, (table in sources for table in cohort.table_ids))),
+        "may_be_split": len(content.clusters) >= FEWEST_TO_SPLIT,
         "blanks": among(cohort.is_blank),
         "too_shallow": among(~cohort.is_blank & ~cohort.is_compared),
         "depth": min(cohort.rows[cohort.is_compared], default=0),
         "permutations": PERMUTATIONS,
+        "pseudocount": PSEUDOCOUNT,
         "tested": [term for term, test in tests.items() if test["p"]],
         "has_dispersion": any(test["dispersion_p"] for test in tests.values()),
     }

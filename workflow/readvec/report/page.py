@@ -6,7 +6,7 @@ from pathlib import Path
 
 import jinja2
 
-from readvec.cohort.findings import SIGNIFICANT, counted, listed
+from readvec.cohort.findings import NAMED, SIGNIFICANT, counted, listed
 from readvec.cohort.flags import DROPS, FLAGS, samples_by_flag
 from readvec.common.errors import some_of
 from readvec.common.files import atomic
@@ -24,7 +24,9 @@ _SCRIPTS = (
     "chart",
     "figure",
     "samples",
+    "ranking",
     "clusters",
+    "labels",
     "main",
 )
 
@@ -52,6 +54,7 @@ def write_report(content: Content, path: Path) -> None:
         clusters=len(content.clusters),
         raised={flag: FLAGS[flag] for flag in samples_by_flag(content.quality["flags"].to_dict())},
         drops=DROPS,
+        named=NAMED,
         significant=SIGNIFICANT,
         data=content.for_script(),
         style=(_ASSETS / "page.css").read_text("utf-8"),

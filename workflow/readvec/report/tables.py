@@ -42,6 +42,7 @@ _COLUMNS = {
     "confounded_with": ("confounded with", "list"),
     "log2_fold_change": ("log₂ fold change", "number"),
     "prevalence": ("in samples", "share"),
+    "mean_share": ("mean share", "share"),
     "taxon_share": ("support", "share"),
     "PC1": ("axis 1", "number"),
     "PC2": ("axis 2", "number"),
@@ -75,9 +76,9 @@ def table_of(frame: pd.DataFrame, as_text: pd.Index | None = None) -> Table:
     return table
 
 
-def results_table(frame: pd.DataFrame) -> Table:
-    """Of a TSV file, whose texts may be guarded against spreadsheets."""
-    return table_of(frame.map(lambda cell: unguarded(cell) if isinstance(cell, str) else cell))
+def unguarded_cells(frame: pd.DataFrame) -> pd.DataFrame:
+    """From a TSV file, whose texts may be guarded against spreadsheets."""
+    return frame.map(lambda cell: unguarded(cell) if isinstance(cell, str) else cell)
 
 
 def sample_table(quality: pd.DataFrame, metadata: pd.DataFrame) -> Table:

@@ -30,6 +30,9 @@ class Table:
         # A read's values were rounded to `output_dtype`, so that type holds them exactly.
         is_per_read = "read_index" in self._file.schema_arrow.names
         self.dtype = np.dtype(self.provenance["settings"]["output_dtype"] if is_per_read else "float32")
+        # A classifier's names for the values in `scores`.
+        has_scores = "scores" in self._file.schema_arrow.names
+        self.labels: list[str] = self.provenance["model"]["labels"] if has_scores else []
 
     def __len__(self) -> int:
         return self._file.metadata.num_rows

@@ -1,4 +1,4 @@
-"""Every column of a study, put through both tests: permanova.tsv and differential.tsv."""
+"""Every column of a study, put through every test: of the communities, the clusters and the labels."""
 
 import re
 from collections.abc import Iterator
@@ -10,8 +10,10 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from readvec.cohort.statistics import differential
+from readvec.cohort.statistics.changes import no_changes
 from readvec.cohort.statistics.design import Design, design_for, overlap
+from readvec.cohort.statistics.differential import differing_clusters
+from readvec.cohort.statistics.label_shares import differing_labels
 from readvec.cohort.statistics.permanova import dispersion, permanova
 from readvec.cohort.statistics.terms import Term, Untestable, groups_in, term_in
 from readvec.common.errors import some_of
@@ -42,17 +44,25 @@ class Comparison:
         for name in dict.fromkeys([*self.compare, *self.measured]):
             row: dict[str, Any] = {"term": name, "confounded_with": ";".join(self._confounded_with(name))}
             try:
-                design = self._design(name)
+                design = self._design(name, self.counts.index)
                 row |= self._community(design)
                 if name in self.compare and row["df"] < _MOST_GROUPS:
-                    found.append(differential.differing_clusters(self.counts, design))
+                    found.append(differing_clusters(self.counts, design))
             except Untestable as reason:
                 row["note"] = f"not tested: {reason}"
             rows.append(row)
         community = pd.DataFrame(rows, columns=COLUMNS).astype({"samples": "Int64", "df": "Int64"})
-        return community, pd.concat(
-            list(filter(len, found)) or [pd.DataFrame(columns=differential.COLUMNS)], ignore_index=True
-        )
+        return community, _joined(found, "cluster")
+
+    def label_table(self, counts: pd.DataFrame) -> pd.DataFrame:
+        """Of the compared samples among these."""
+        samples, found = self.counts.index.intersection(counts.index), []
+        for name in self.compare:
+            with suppress(Untestable):
+                design = self._design(name, samples)
+                if design.tested_N.shape[1] < _MOST_GROUPS:
+                    found.append(differing_labels(counts, design))
+        return _joined(found, "label")
 
     def term(self, name: str) -> Term:
         if name in self.measured:
@@ -60,13 +70,13 @@ class Comparison:
         individuals = self.metadata[self.subject].nunique() if self.subject else len(self.metadata)
         return term_in(name, self.metadata[name], individuals)
 
-    def _design(self, name: str) -> Design:
+    def _design(self, name: str, samples: pd.Index) -> Design:
         if name == self.subject:
             raise Untestable("it names the subjects")
         subject = groups_in(self.subject, self.metadata[self.subject]) if self.subject else None
         adjusted = [self.term(other) for other in self.adjust if other != name]
         # In the order of their names, so that the order of the sheet changes no permutation.
-        return design_for(self.term(name), adjusted, subject, self.counts.index.sort_values())
+        return design_for(self.term(name), adjusted, subject, samples.sort_values())
 
     def _community(self, design: Design) -> dict[str, Any]:
         distances = self.distances.loc[design.samples, design.samples].to_numpy()
@@ -101,3 +111,7 @@ class Comparison:
         for other, term in self._terms.items() if name in self._terms else ():
             if other != name and overlap(self._terms[name], term) > _CONFOUNDED:
                 yield other
+
+
+def _joined(tables: list[pd.DataFrame], kind: str) -> pd.DataFrame:
+    return pd.concat(list(filter(len, tables)) or [no_changes(kind)], ignore_index=True)

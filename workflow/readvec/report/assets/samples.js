@@ -35,50 +35,48 @@ function mapOf({ table, shares }, axisName, lookOf, titles) {
   return (width) => scatter(width, { points, isMap: true, xTitle, yTitle, ...titles });
 }
 
-function showSamples() {
-  const classOf = (row) => (sampleFlags[row] ? "flagged" : undefined);
-  new Table(byId("sample-table"), "the samples").show(data.samples, "samples", { classOf });
-
-  const fates = data.fates.slice(1).map((fate, at) => ({
-    ...fate,
-    label: fate.title,
-    colour: COLOURS[at % COLOURS.length],
-    shape: "square",
-  }));
-  const totals = valuesIn(data.samples, "reads_in");
-  const order = [...totals.keys()].sort((a, b) => totals[b] - totals[a]);
+// For rowChart: a bar for each of `samples`, with a piece for each of `parts`, which are columns with a colour.
+function stackedBars(samples, parts, legendTitle) {
   const draw = (place, middle, height, xOf) => {
-    const [row, thickness] = [order[place], height > 10 ? 0.7 * height : height];
+    const [row, thickness] = [samples[place], height > 10 ? 0.7 * height : height];
     let before = 0;
-    return fates
-      .filter((fate) => fate.values[row])
-      .map((fate) => {
-        const [x, end] = [xOf(before), xOf((before += fate.values[row]))];
+    return parts
+      .filter((part) => part.values[row])
+      .map((part) => {
+        const [x, end] = [xOf(before), xOf((before += part.values[row]))];
         const bar = {
           x,
           y: middle - thickness / 2,
           width: end - x,
           height: thickness,
-          fill: fate.colour,
+          fill: part.colour,
           "shape-rendering": "crispEdges",
         };
         return svg(
           "rect",
           bar,
-          svg("title", {}, `${sampleNames[row]}, ${fate.title}: ${cellText(fate, row)}`),
+          svg("title", {}, `${sampleNames[row]}, ${part.title}: ${cellText(part, row)}`),
         );
       });
   };
+  const entries = parts.map(({ title, colour }) => ({ label: title, colour, shape: "square" }));
+  const names = samples.map((row) => sampleNames[row]);
+  return { yTitle: "sample", legend: { title: legendTitle, entries }, names, rowHeight: 18, draw };
+}
+
+function showSamples() {
+  const classOf = (row) => (sampleFlags[row] ? "flagged" : undefined);
+  new Table(byId("sample-table"), "the samples").show(data.samples, "samples", { classOf });
+
+  const fates = data.fates.slice(1).map((fate, at) => ({ ...fate, colour: COLOURS[at % COLOURS.length] }));
+  const totals = valuesIn(data.samples, "reads_in");
+  const order = [...totals.keys()].sort((a, b) => totals[b] - totals[a]);
   const figure = {
     title: "What became of each sample's reads",
     xTitle: "reads",
-    yTitle: "sample",
-    legend: { title: "reads", entries: fates },
-    names: order.map((row) => sampleNames[row]),
-    rowHeight: 18,
     most: Math.max(...totals),
     xFormat: countTick,
-    draw,
+    ...stackedBars(order, fates, "reads"),
   };
   new Figure(byId("fates"), "the reads' fates").show(
     (width) => rowChart(width, figure),

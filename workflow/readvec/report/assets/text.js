@@ -4,6 +4,7 @@ const data = JSON.parse(document.getElementById("data").textContent);
 
 const byName = new Intl.Collator("en", { numeric: true }).compare;
 const isMissing = (value) => value === null || value === "";
+const capitalised = (text) => text[0].toUpperCase() + text.slice(1);
 const counted = (count, noun) => `${formats.count(count)} ${noun}${count === 1 ? "" : "s"}`;
 
 const wholeNumbers = new Intl.NumberFormat("en", { maximumFractionDigits: 0 });
