@@ -18,7 +18,7 @@ from Bio import SeqIO
 from browser import chromium, opened
 from commands import command
 from helpers import NT_V2, READVEC, call, kraken_database, some_reads
-from labelled import LABELS, invaded
+from labelled import LABELS, gc_head, invaded
 from mock_study import MockStudy, genome
 from project import Project
 from readvec.cohort import learning
@@ -359,6 +359,17 @@ def test_labels_are_drawn_and_their_commands_give_their_reads(browser, tmp_path)
             written = (tmp_path / arguments[arguments.index("-o") + 1]).read_text()
             assert counts[label].sum() <= written.count(">") <= 2 * counts[label].sum()
         assert_fits(page, 400)
+
+
+def test_a_label_that_nearly_all_reads_have_is_left_undrawn(browser, tmp_path):
+    project = Project(tmp_path, clusters=2).add_samples(a=["ATTAC" * 9] * 49 + ["GGCAC" * 9])
+    with (
+        gc_head(["other", "virus"], [0.5]),
+        opened(browser, tmp_path / project.run_here().layout.report) as page,
+    ):
+        assert texts(page, "#label-mix .entry") == ["virus"]
+        assert "the rest is other" in words(page, "#label-mix .title")
+        assert table_at(page, "#label-mix").to_numpy().tolist() == [["a", "0.98", "0.02"]]
 
 
 def test_a_thousand_labels_and_a_sample_without_any(browser, tmp_path):

@@ -213,10 +213,8 @@ rule report:
         **COHORT_PARAMS,
         run=FROZEN_RUN,
     shell:
-        "{params.step:q} report"
-        + STUDY_OPTIONS
-        + " --quality {input.quality:q} --permanova {input.permanova:q}"
-        " --differential {input.differential:q} --clusters {input.clusters:q}"
+        "{params.step:q} report" + STUDY_OPTIONS + " --quality {input.quality:q}"
+        " --permanova {input.permanova:q} --differential {input.differential:q} --clusters {input.clusters:q}"
         " --label-counts {params.label_counts:q} --label-differential {params.label_differential:q}"
         " --run {params.run:q} --compare-receipt {input.compare:q}"
         " --page {output.page:q} --multiqc {output.multiqc:q} --receipt {output.receipt:q}"

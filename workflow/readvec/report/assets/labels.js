@@ -16,23 +16,33 @@ class Labels extends Ranking {
   showMix() {
     const { counts } = this.all;
     const sharesOf = (labels) =>
-      this.sharesOf(sampleNames.map((_, sample) => labels.reduce((sum, own) => sum + counts[own][sample], 0)));
-    const part = (title, labels, colour) => ({ name: title, title, colour, format: "share", values: sharesOf(labels) });
+      this.sharesOf(
+        sampleNames.map((_, sample) => labels.reduce((sum, own) => sum + counts[own][sample], 0)),
+      );
+    const part = (title, labels, colour) => ({
+      name: title,
+      title,
+      colour,
+      format: "share",
+      values: sharesOf(labels),
+    });
     const labels = this.largestFirst;
+    const samples = compared.filter((sample) => this.totals[sample]); // a blank could set the scale
     const largest = part(this.names[labels[0]], [labels[0]]);
-    const isDominant = compared.every((sample) => (largest.values[sample] ?? 1) > DOMINANT);
+    const isDominant = samples.length > 0 && samples.every((sample) => largest.values[sample] > DOMINANT);
     const drawn = labels.slice(Number(isDominant));
     const parts = drawn.slice(0, COLOURS.length).map((own, at) => part(this.names[own], [own], COLOURS[at]));
     const others = drawn.slice(COLOURS.length);
     if (others.length) parts.push(part(counted(others.length, "other label"), others, GREY.colour));
 
+    const drawnShares = sharesOf(drawn);
     const beside = isDominant ? `; the rest is ${shortened(largest.title, 50)}` : "";
     const figure = {
-      title: `The labels of each sample${beside}`,
+      title: `The labels of each compared sample${beside}`,
       xTitle: "share of the sample",
-      most: Math.max(...sharesOf(drawn)),
+      most: Math.max(0, ...samples.map((sample) => drawnShares[sample])),
       xFormat: percentTick,
-      ...stackedBars(this.counted, parts, "label"),
+      ...stackedBars(samples, parts, "label"),
     };
     const table = [columnIn(data.samples, "sample"), ...(isDominant ? [largest] : []), ...parts];
     new Figure(byId("label-mix"), "each sample's labels").show(

@@ -60,7 +60,8 @@ class Ranking {
       mostPrinted: Math.max(RANKED_A_PAGE, differing),
     };
     this.table.show(table, comparison ? `${kind}s_${comparisonTitle(comparison)}` : `${kind}s`, options);
-    byId(`${kind}-volcano`).hidden = !comparison;
+    // Two labels have the same p, and their table says it all.
+    byId(`${kind}-volcano`).hidden = !comparison || ranked.length <= 2;
     if (comparison) this.groupBy.select.selectedIndex = comparison.column;
     this.choose(ranked[0]);
   }
@@ -150,7 +151,10 @@ class Ranking {
       size: markSize(samples.length),
       tip: `${tipOf(sample, column)}, ${formats.share(shares[sample])}`,
     });
-    const titles = { title: `Share of ${shortened(name, 50)} in each sample, by ${shortName(column)}`, legend };
+    const titles = {
+      title: `Share of ${shortened(name, 50)} in each sample, by ${shortName(column)}`,
+      legend,
+    };
     const draw = (column.levels ? sharesByGroup : sharesByNumber)(column, samples, shares, lookOf, titles);
     const table = [
       columnIn(data.samples, "sample"),
