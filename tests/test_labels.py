@@ -11,7 +11,8 @@ import pandas as pd
 import pytest
 
 from commands import command
-from helpers import REPO, some_reads
+from fine_tuned import with_head
+from helpers import NT_V2, REPO, some_reads
 from labelled import EDGES, LABELS, gc_head, invaded
 from project import Project
 from readvec import ReadvecError, open_table
@@ -151,7 +152,7 @@ def test_samples_from_before_labels_are_left_out_and_named_until_they_are_embedd
     project.run_here(until="compare")
     assert table(project, "label_counts").equals(table(study, "label_counts").drop("case_1"))
     assert table(project, "label_differential").loc["group"].iloc[0]["label"] == "'=1+1"
-    assert "tests of labels leave out case_1. A release that dropped" in last_words(project)
+    assert "tests of labels leave out case_1. An earlier release" in last_words(project)
     assert np.isnan(anndata.read_h5ad(project.results / "cohort/cohort.h5ad").obsm["label_counts"][0]).all()
     with pytest.raises(ReadvecError, match=r"no labels for case_1\..* out of embeddings/ and stats/"):
         extracted(project, "--label", "=1+1")
@@ -168,3 +169,18 @@ def test_an_earlier_releases_tables_do_not_say_whether_the_model_has_a_head(tmp_
     assert "labels" not in json.dumps(project.stats("pond"))
     with pytest.raises(ReadvecError, match=r"no labels for .*pond.* If kmer is a classifier"):
         extracted(project, "--label", "x")
+
+
+def test_a_networks_labels_can_be_asked_for_by_name_and_its_tables_searched(tmp_path):
+    model, reads = with_head(NT_V2, tmp_path / "model", labels=["x", "y"]), some_reads(30)
+    project = Project(tmp_path, model=str(model), clusters=2, precision="fp32").add_samples(a=reads)
+    project.run_here(until="compare")
+    (project.results / "cohort/label_differential.tsv").unlink()
+    project.run("results/cohort/label_differential.tsv")
+    assert table(project, "label_differential").empty
+    labels = open_table(project.table("a")).read()[0]["label"].tolist()
+    assert table(project, "label_counts").loc["a"].tolist() == [labels.count("x"), labels.count("y")]
+
+    (tmp_path / "q.fa").write_text(f">q\n{min(reads, key=len)}\n")
+    command(project, "search", "q.fa", "--top", 1, "-o", "hits.tsv")
+    assert pd.read_csv(tmp_path / "hits.tsv", sep="\t")["read_index"][0] == reads.index(min(reads, key=len))

@@ -117,8 +117,10 @@ COHORT_OPTIONS = (
     " --log {log:q} --description {input.description:q} --centroids {input.centroids:q}"
     " --summaries {params.summaries:q} --stats {params.stats:q} --draws {params.draws:q}"
 )
-STUDY_OPTIONS = COHORT_OPTIONS + (
-    " --study {input.study:q} --rarefied {input.rarefied:q} --ordination {input.ordination:q} --axes {input.axes:q}"
+STUDY_OPTIONS = (
+    f"{COHORT_OPTIONS}"
+    " --study {input.study:q} --rarefied {input.rarefied:q} --ordination {input.ordination:q}"
+    " --axes {input.axes:q}"
 )
 
 
@@ -149,7 +151,9 @@ rule cohort:
     params:
         **COHORT_PARAMS,
     shell:
-        "{params.step:q} cohort" + COHORT_OPTIONS + " --threads {threads} --counts {output.counts:q}"
+        "{params.step:q} cohort"
+        f"{COHORT_OPTIONS}"
+        " --threads {threads} --counts {output.counts:q}"
         " --distances {output.distances:q} --rarefied {output.rarefied:q} --ordination {output.ordination:q}"
         " --axes {output.axes:q} --clusters {output.clusters:q} --examples {output.examples:q}"
         " --label-counts {params.label_counts:q} --receipt {output.receipt:q}"
@@ -182,7 +186,9 @@ rule compare:
     params:
         **COHORT_PARAMS,
     shell:
-        "{params.step:q} compare" + STUDY_OPTIONS + " --clusters {input.clusters:q}"
+        "{params.step:q} compare"
+        f"{STUDY_OPTIONS}"
+        " --clusters {input.clusters:q}"
         " --cohort-receipt {input.cohort:q} --quality {output.quality:q} --permanova {output.permanova:q}"
         " --differential {output.differential:q} --label-differential {params.label_differential:q}"
         " --embeddings {output.embeddings:q} --metadata {output.metadata:q} --biom {output.biom:q}"
@@ -213,7 +219,9 @@ rule report:
         **COHORT_PARAMS,
         run=FROZEN_RUN,
     shell:
-        "{params.step:q} report" + STUDY_OPTIONS + " --quality {input.quality:q}"
+        "{params.step:q} report"
+        f"{STUDY_OPTIONS}"
+        " --quality {input.quality:q}"
         " --permanova {input.permanova:q} --differential {input.differential:q} --clusters {input.clusters:q}"
         " --label-counts {params.label_counts:q} --label-differential {params.label_differential:q}"
         " --run {params.run:q} --compare-receipt {input.compare:q}"

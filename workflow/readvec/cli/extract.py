@@ -105,7 +105,9 @@ def _check_labels(labels: list[str], tables: dict[str, Provenance]) -> None:
         if known:
             raise ReadvecError(f"{problem}. {HOW_TO_GET_LABELS} Or leave them out with --sample.")
         if "labels" not in model:  # an earlier release did not record whether it has a head
-            raise ReadvecError(f"{problem}. If {model['name']} is a classifier: {HOW_TO_GET_LABELS}")
+            raise ReadvecError(
+                f"{problem}. If {model['name']} is a classifier, this is why. {HOW_TO_GET_LABELS}"
+            )
         why = "its head predicts numbers" if model["labels"] else "it is not a classifier"
         raise ReadvecError(f"model {model['name']} gives no labels, since {why}; choose reads with --cluster")
     if unknown := [name for name in labels if name not in known]:

@@ -64,7 +64,8 @@ def main(arguments: argparse.Namespace) -> None:
 def _embedder(run: Finished, provenance: Provenance) -> Embedder:
     """A few queries are embedded sooner in float32 than a faster arithmetic is set up."""
     settings = replace(run.settings, precision="fp32", kernels="auto", device="auto")
-    model = fetch_model(settings, commit=provenance["model"]["revision"])
+    earlier = provenance["model"]
+    model = fetch_model(settings, commit=earlier["revision"], base=earlier.get("base"))
     if found := differences(vector_provenance(model, settings), provenance):
         raise ReadvecError(
             f"the settings are not those of {run.layout.root}: {'; '.join(found)}\n"

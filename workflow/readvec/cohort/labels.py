@@ -6,7 +6,7 @@ from readvec.models.info import ModelCard
 from readvec.models.provenance import Provenance
 
 HOW_TO_GET_LABELS = (
-    "A release that dropped the classifier's head made their tables. To embed them again with it, "
+    "An earlier release made their tables, without the classifier's head. To embed them again with it, "
     "move their files out of embeddings/ and stats/, and run again."
 )
 
