@@ -58,9 +58,13 @@ STUDIES = {
     "30 against 30": Study(subjects=60),
     "depths from 4,000 to 80,000": Study(depths=(4000, 80_000)),
     "one group ten times as deep": Study(depths=(4000, 40_000), is_depth_grouped=True),
+    "the same, 30 against 30": Study(subjects=60, depths=(4000, 40_000), is_depth_grouped=True),
     "12 subjects, 3 visits each": Study(visits=3, depths=(10_000, 80_000)),
     "12 subjects, before and after": Study(visits=2, is_within=True, depths=(10_000, 80_000)),
     "patchy, as amplicons are": Study(subjects=20, depths=(10_000, 80_000), spread=0.002, presence=0.6),
+    "patchy, and one group ten times as deep": Study(
+        subjects=20, depths=(4000, 40_000), is_depth_grouped=True, spread=0.002, presence=0.6
+    ),
 }
 _RARE = Study(labels=(0.999, 0.001))
 LABEL_STUDIES = {

@@ -14,10 +14,10 @@ from mock_study import MockStudy
 from readvec.cohort.cohort import bray_curtis
 from readvec.cohort.ordination import inner_products, ordination
 from readvec.cohort.statistics import permanova as module
-from readvec.cohort.statistics.changes import linear_fit
+from readvec.cohort.statistics.changes import linear_fit, log_counts
 from readvec.cohort.statistics.comparison import Comparison
 from readvec.cohort.statistics.design import design_for
-from readvec.cohort.statistics.differential import centred_log_ratios, differing_clusters
+from readvec.cohort.statistics.differential import differing_clusters
 from readvec.cohort.statistics.label_shares import differing_labels
 from readvec.cohort.statistics.permanova import dispersion, distances_from_middle, permanova
 from readvec.cohort.statistics.terms import term_in
@@ -68,13 +68,23 @@ def test_the_ordination_matches_cmdscale():
 
 def test_the_linear_models_match_linda():
     design, linda = dune_design("Management", ["A1"]), R["linda"]
+    logs = np.log2(np.array(R["counts"]) + 0.5)
     fit, at = (
-        linear_fit(centred_log_ratios(np.array(R["counts"])), design),
+        linear_fit(logs - logs.mean(axis=1, keepdims=True), design),
         design.term.levels.index("NM") - 1,
     )
     assert fit.changes_TK[at] - linda["bias"] == pytest.approx(linda["change"], abs=1e-6)
     assert np.sqrt(fit.factors_T[at] * fit.variances_K) == pytest.approx(linda["error"], abs=1e-6)
     assert fit.df == linda["df"]
+
+
+@pytest.mark.parametrize(
+    ("count", "depth"), [(0, 50), (7, 50), (0, 9000), (3, 9000), (900, 1000), (10**5, 10**9)]
+)
+def test_log_counts_are_those_of_a_thinned_sample_on_average(count, depth):
+    thinned = stats.binom(count, min(1, 100 / depth))
+    expected = thinned.pmf(np.arange(1000)) @ np.log2(np.arange(1000) + 0.5)
+    assert log_counts(np.array([[count]]), np.array([depth]), 100).item() == pytest.approx(expected, abs=1e-6)
 
 
 def compared(study=None, adjust=(), subject=None, order=slice(None), **columns):

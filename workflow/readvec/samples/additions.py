@@ -6,7 +6,7 @@ from collections.abc import Sequence
 from readvec.common.errors import some_of
 from readvec.common.files import is_readable
 from readvec.samples.conventions import FileName, parse_in_place
-from readvec.samples.copies import copies_among
+from readvec.samples.copies import copies_among, stage_of
 from readvec.samples.doubts import Doubt
 from readvec.samples.heads import Head
 from readvec.samples.names import stem_of
@@ -91,9 +91,7 @@ def _why_not_joined(own: list[FoundLane], meant: list[str], old: list[FoundLane]
             f"the sheet lists files of these names for {meant[0]}, which are gone; "
             "if they have moved here, correct their paths in the sheet"
         )
-    stages = [
-        {x.name.maybe_stage + x.name.stage for x in lanes if not x.name.leftover} for lanes in (own, old)
-    ]
+    stages = [{stage_of(x) for x in lanes if not x.name.leftover} for lanes in (own, old)]
     if all(stages) and not stages[0] <= stages[1]:
         return (
             f"they have been processed in another way than the files of {meant[0]}, and may be a copy of them"

@@ -14,6 +14,7 @@ from readvec.cohort.statistics.terms import Term
 
 PSEUDOCOUNT = 0.5
 _LEAST_SAMPLES, _LEAST_READS = 3, 5
+_STEP = 0.6  # of the integral in `log_counts`, which leaves an error under a millionth
 
 
 class Fit(NamedTuple):
@@ -36,6 +37,25 @@ def linear_fit(values_NK: np.ndarray, design: Design) -> Fit:
     variances_K = np.square(values_UK - tested_UT @ changes_TK).sum(axis=0) / df
     factors_T = np.where(np.isclose(kept_T, 1), np.square(solver_TU).sum(axis=1), np.nan)
     return Fit(changes_TK, variances_K, factors_T, df)
+
+
+def shallow_depth(depths_N: np.ndarray, term: Term) -> float:
+    """The lower quartile, in the group where that is least."""
+    groups_N = np.zeros(len(depths_N)) if term.is_number else term.values.to_numpy()
+    return pd.Series(depths_N).groupby(groups_N).quantile(0.25).min()
+
+
+def log_counts(counts_NK: np.ndarray, depths_N: np.ndarray, shallow: float) -> np.ndarray:
+    """The mean of log2(count + PSEUDOCOUNT) over all ways to thin each sample to the `shallow` depth.
+
+    The logarithm of a small count is biased by depth, and this gives every sample the same bias.
+    """
+    kept_N = np.minimum(1, shallow / depths_N)
+    # log(x) is the integral of exp(-t) - exp(-xt) over log(t), and a binomial's mean of exp(-xt) is known.
+    logs_NK = np.zeros(counts_NK.shape)
+    for t in np.exp(np.arange(-np.log(depths_N.max()) - 16, 3.5, _STEP)):
+        logs_NK += np.exp(-t) - np.exp(counts_NK * np.log1p(kept_N * np.expm1(-t))[:, None] - PSEUDOCOUNT * t)
+    return logs_NK * _STEP / np.log(2)
 
 
 def has_enough(counts_NK: np.ndarray, depths_N: np.ndarray, shallow: float) -> np.ndarray:

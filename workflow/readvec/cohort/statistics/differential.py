@@ -8,12 +8,13 @@ import pandas as pd
 from scipy import stats
 
 from readvec.cohort.statistics.changes import (
-    PSEUDOCOUNT,
     changes_table,
     counting_variance,
     has_enough,
     linear_fit,
+    log_counts,
     no_changes,
+    shallow_depth,
 )
 from readvec.cohort.statistics.design import Design
 
@@ -24,10 +25,12 @@ def differing_clusters(counts: pd.DataFrame, design: Design) -> pd.DataFrame:
     """A row for each level and each cluster that has enough reads, most significant first."""
     counts = counts.loc[design.samples]
     depths_N = counts.to_numpy().sum(axis=1)
-    counts = counts.loc[:, has_enough(counts.to_numpy(), depths_N, np.quantile(depths_N, 0.25))]
+    shallow = shallow_depth(depths_N, design.term)
+    counts = counts.loc[:, has_enough(counts.to_numpy(), depths_N, shallow)]
     if counts.shape[1] < 2:
         return no_changes("cluster")
-    fit = linear_fit(centred_log_ratios(counts.to_numpy()), design)
+    logs_NK = log_counts(counts.to_numpy(), depths_N, shallow)
+    fit = linear_fit(logs_NK - logs_NK.mean(axis=1, keepdims=True), design)
     # Shares add up to 1, so one that grows shrinks all others. Most clusters are taken to be unchanged.
     changes_TK = fit.changes_TK - np.array([_mode(changes) for changes in fit.changes_TK])[:, None]
     # LinDA alone finds too much. Here no cluster counts as steadier than counting allows, and that
@@ -35,11 +38,6 @@ def differing_clusters(counts: pd.DataFrame, design: Design) -> pd.DataFrame:
     variances_K = np.maximum(fit.variances_K, counting_variance(counts.to_numpy(), design))
     p_TK = fit.p_of(changes_TK, variances_K + _BIAS_VARIANCE * np.median(variances_K))
     return changes_table(design.term, counts.columns.rename("cluster"), changes_TK, p_TK)
-
-
-def centred_log_ratios(counts_NK: np.ndarray) -> np.ndarray:
-    logs_NK = np.log2(counts_NK + PSEUDOCOUNT)
-    return logs_NK - logs_NK.mean(axis=1, keepdims=True)
 
 
 def _mode(values: np.ndarray) -> float:

@@ -8,30 +8,28 @@ import numpy as np
 import pandas as pd
 
 from readvec.cohort.statistics.changes import (
-    PSEUDOCOUNT,
     changes_table,
     counting_variance,
     has_enough,
     linear_fit,
+    log_counts,
     no_changes,
+    shallow_depth,
 )
 from readvec.cohort.statistics.design import Design
-from readvec.cohort.statistics.terms import Term
 
 
 def differing_labels(counts: pd.DataFrame, design: Design) -> pd.DataFrame:
     """A row for each level and each label that enough reads have and enough lack, most significant first."""
     counts = counts.loc[design.samples]
     depths_N = counts.to_numpy().sum(axis=1)
-    shallow = _shallow_depth(depths_N, design.term)
+    shallow = shallow_depth(depths_N, design.term)
     own_NK, rest_NK = counts.to_numpy(), depths_N[:, None] - counts.to_numpy()
     is_tested_K = has_enough(own_NK, depths_N, shallow) & has_enough(rest_NK, depths_N, shallow)
     if not is_tested_K.any():
         return no_changes("label")
     sides = own_NK[:, is_tested_K], rest_NK[:, is_tested_K]
-    # A deep sample shows smaller shares than a shallow one can, so an absent label would seem rarer there.
-    least_N = PSEUDOCOUNT * depths_N[:, None] / shallow
-    odds_NK = np.subtract(*(np.log2(np.maximum(side + PSEUDOCOUNT, least_N)) for side in sides))
+    odds_NK = np.subtract(*(log_counts(side, depths_N, shallow) for side in sides))
     fit = linear_fit(odds_NK, design)
     variances_K = np.maximum(fit.variances_K, sum(counting_variance(side, design) for side in sides))
     # The odds are tested, but the change is given in the share that the model fits, which is what is drawn.
@@ -39,12 +37,6 @@ def differing_labels(counts: pd.DataFrame, design: Design) -> pd.DataFrame:
     changes_TK = _log_share(before_K + fit.changes_TK) - _log_share(before_K)
     p_TK = fit.p_of(fit.changes_TK, variances_K)
     return changes_table(design.term, counts.columns[is_tested_K].rename("label"), changes_TK, p_TK)
-
-
-def _shallow_depth(depths_N: np.ndarray, term: Term) -> float:
-    """The lower quartile, in the group where that is least."""
-    groups_N = np.zeros(len(depths_N)) if term.is_number else term.values.to_numpy()
-    return pd.Series(depths_N).groupby(groups_N).quantile(0.25).min()
 
 
 def _log_share(log_odds: np.ndarray) -> np.ndarray:
