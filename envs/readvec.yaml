@@ -28,6 +28,7 @@ dependencies:
       - snakemake-executor-plugin-slurm==2.8.0
       - snakemake-executor-plugin-slurm-jobstep==0.6.1
       - threadpoolctl==3.8.0
+      - thrift==0.25.0
       - tokenizers==0.23.3
       - torch==2.13.0
       - tqdm==4.70.2

@@ -15,6 +15,7 @@ from readvec.common.files import atomic
 from readvec.jobs.job import part_path
 from readvec.reads.chunks import ROW_SCHEMAS, chunk_path
 from readvec.tables import draw
+from readvec.tables.format import embedding_column, embedding_matrix, table_writer
 from readvec.tables.merge import merge_parts
 
 READS = some_reads(100)
@@ -27,9 +28,10 @@ def job(tmp_path):
 
 def test_the_table_is_as_documented(job, tmp_path):
     stats = merge_parts(job, path := tmp_path / "t.parquet")
-    types = [pa.int64(), pa.string(), pa.int8(), pa.int32(), pa.list_(pa.float32(), 136)]
+    types = [pa.int64(), pa.string(), pa.int8(), pa.int32()]
+    vectors = pa.field("embedding", pa.list_(pa.field("element", pa.float32(), False), 136), False)
     assert pq.read_schema(path).equals(
-        pa.schema(zip(["read_index", "read_id", "mate", "length", "embedding"], types, strict=True))
+        pa.schema([*zip(["read_index", "read_id", "mate", "length"], types, strict=True), vectors])
     )
     provenance = json.loads(pq.read_schema(path).metadata[b"readvec"])
     assert provenance == stats["provenance"]
@@ -68,6 +70,24 @@ def test_values_are_stored_as_float32_and_rounded_as_asked(tmp_path, output_dtyp
     assert np.array_equal(duckdb.read_parquet(str(path)).select("embedding").fetchall()[0][0], stored[0])
     on_disk = pq.read_metadata(path).row_group(0).column(4).total_compressed_size
     assert on_disk < stored.nbytes * (0.55 if output_dtype == "float16" else 1)
+
+
+@pytest.mark.parametrize("model", ["kmer", NT_V2])
+def test_any_number_of_threads_gives_the_bytes_of_one_writer(tmp_path, model):
+    job = embed_here(chunked_job(tmp_path, READS, model, chunk_bases=500, precision="fp32"))
+    for threads in (1, 3):
+        provenance = merge_parts(job, tmp_path / f"{threads}.parquet", threads=threads)["provenance"]
+    joined = pq.ParquetFile(tmp_path / "3.parquet", page_checksum_verification=True)
+    assert joined.num_row_groups > 15  # which Thrift counts in another way than fewer
+    with table_writer(tmp_path / "plain.parquet", joined.schema_arrow, provenance) as writer:
+        for group in range(joined.num_row_groups):
+            writer.write_table(joined.read_row_group(group))
+    assert len({(tmp_path / f"{name}.parquet").read_bytes() for name in (1, 3, "plain")}) == 1
+
+
+def test_every_float16_is_widened_exactly():
+    values = np.arange(1 << 16, dtype=np.uint16).view(np.float16).reshape(-1, 8)[::-1]
+    assert np.array_equal(embedding_matrix(embedding_column(values)), values, equal_nan=True)
 
 
 @pytest.mark.parametrize("unit", ["read", "window", "joined"])

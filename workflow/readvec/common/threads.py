@@ -9,6 +9,7 @@ from contextlib import contextmanager
 from typing import TypeVar
 
 T = TypeVar("T")
+R = TypeVar("R")
 
 
 def switch_threads_promptly() -> None:
@@ -39,9 +40,9 @@ def ahead(items: Iterable[T]) -> Generator[T, None, None]:
             yield item
 
 
-def in_threads(function: Callable[[T], T], items: Iterable[T], threads: int) -> Iterator[T]:
+def in_threads(function: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[R]:
     """Like `map`, with that many items under way at once."""
-    coming: deque[Future[T]] = deque()
+    coming: deque[Future[R]] = deque()
     with ThreadPoolExecutor(threads) as pool:
         for item in items:
             coming.append(pool.submit(function, item))

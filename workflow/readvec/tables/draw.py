@@ -9,12 +9,7 @@ import pyarrow.compute as pc
 from readvec.common.files import atomic
 from readvec.models.provenance import Provenance
 from readvec.reads.chunks import ROW_SCHEMAS
-from readvec.tables.format import (
-    embedding_column,
-    embedding_matrix,
-    table_writer,
-    vector_type,
-)
+from readvec.tables.format import embedding_column, embedding_matrix, table_writer, vector_field
 from readvec.tables.reader import Table
 
 DRAW_ROWS = 10_000
@@ -48,7 +43,7 @@ class Draw:
 def draw_without_bases(table: Path, provenance: Provenance, path: Path) -> None:
     """In place of a draw that was deleted. It is empty where the table is gone too."""
     columns = ROW_SCHEMAS[provenance["settings"]["unit"]]
-    schema = columns.append(pa.field("embedding", vector_type(provenance["model"]["width"])))
+    schema = columns.append(vector_field("embedding", provenance["model"]["width"]))
     source = Table(table) if table.exists() else None
     draw = Draw(schema, len(source) if source else 0)
     for batch in source.arrow_batches() if source else ():

@@ -12,10 +12,18 @@ from readvec.common.files import atomic
 from readvec.models.provenance import FORMAT_VERSION, Provenance
 from readvec.models.source import KMER
 
+# By their bits. Looking a value up takes a quarter of the time of converting it.
+_EVERY_FLOAT16 = np.arange(1 << 16, dtype=np.uint16).view(np.float16).astype(np.float32)
+
 
 def vector_type(width: int) -> pa.DataType:
     """Always float32: R reads float16 as raw bits, and the zeros that rounding leaves compress away."""
-    return pa.list_(pa.float32(), width)
+    return pa.list_(pa.field("element", pa.float32(), nullable=False), width)
+
+
+def vector_field(name: str, width: int) -> pa.Field:
+    """Declaring that nothing is null saves a sixth of the time that encoding takes."""
+    return pa.field(name, vector_type(width), nullable=False)
 
 
 def read_provenance(path: Path) -> Provenance:
@@ -33,9 +41,12 @@ def read_provenance(path: Path) -> Provenance:
 
 def embedding_column(vectors: np.ndarray) -> pa.ChunkedArray:
     """In small pieces, which keeps the Parquet encoder's scratch space in cache."""
-    column = pa.FixedSizeListArray.from_arrays(
-        pa.array(vectors.reshape(-1)).cast(pa.float32()), vectors.shape[1]
-    )
+    values = vectors.reshape(-1)
+    if values.dtype == np.float16:
+        widened = pa.array(_EVERY_FLOAT16).take(values.view(np.uint16))
+    else:
+        widened = pa.array(values, pa.float32())
+    column = pa.FixedSizeListArray.from_arrays(widened, type=vector_type(vectors.shape[1]))
     return pa.chunked_array(
         [column[start : start + 128] for start in range(0, len(column), 128)], column.type
     )
@@ -58,7 +69,7 @@ def write_table(path: Path, table: pa.Table, provenance: Provenance) -> None:
         writer.write_table(table)
 
 
-def table_writer(path: Path, schema: pa.Schema, provenance: Provenance) -> pq.ParquetWriter:
+def table_writer(path: Path | pa.NativeFile, schema: pa.Schema, provenance: Provenance) -> pq.ParquetWriter:
     values = ["embedding.list.element"]
     # Shares of 4-mers take few values. A network's take many, and compress best with their bytes apart.
     few_values = provenance["model"]["family"] == KMER

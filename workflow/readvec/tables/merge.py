@@ -1,6 +1,8 @@
 """The merge step: the ranks' parts to one table in input order, proven against the manifest."""
 
 from collections.abc import Iterator
+from functools import partial
+from itertools import chain
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -10,19 +12,23 @@ import pyarrow.compute as pc
 
 from readvec.common.errors import ReadvecError
 from readvec.common.files import as_json, atomic_together, remove_partials
-from readvec.common.threads import ahead
+from readvec.common.threads import ahead, in_threads
 from readvec.jobs.job import Job, part_path
 from readvec.jobs.parts import KEY_COLUMNS, Part, read_part, read_work
 from readvec.models.labels import labels_of
+from readvec.models.provenance import Provenance
 from readvec.reads.chunks import ROW_SCHEMAS, read_chunk
 from readvec.reads.repeats import RepeatedVectors, without_repeats
 from readvec.tables.draw import Draw
-from readvec.tables.format import embedding_column, table_writer, vector_type
+from readvec.tables.format import embedding_column, table_writer, vector_field
+from readvec.tables.joining import join_files
 from readvec.tables.stats import provenance_of, stats_of
+
+_Columns = list[pa.ChunkedArray | pa.Array | np.ndarray]  # vectors are a matrix
 
 
 def merge_parts(
-    job: Job, table: Path, stats_to: Path | None = None, draw_to: Path | None = None
+    job: Job, table: Path, stats_to: Path | None = None, draw_to: Path | None = None, threads: int = 2
 ) -> dict[str, Any]:
     """Write the table and, if wanted, its stats and a draw of it: all of them or none. Returns the stats."""
     works = [
@@ -30,18 +36,18 @@ def merge_parts(
     ]
     provenance = provenance_of(job, works)
     stats = stats_of(job, works, provenance)
-    schema = ROW_SCHEMAS[job.settings.unit].append(pa.field("embedding", vector_type(job.model.width)))
+    schema = ROW_SCHEMAS[job.settings.unit].append(vector_field("embedding", job.model.width))
     draw = Draw(schema, job.manifest.rows)
     if labels := job.model.labels:
-        schema = pa.schema([*schema, ("label", pa.string()), ("scores", vector_type(len(labels)))])
+        schema = pa.schema([*schema, ("label", pa.string()), vector_field("scores", len(labels))])
     paths = [path for path in (stats_to, draw_to, table) if path]
     for path in paths:
         remove_partials(path)
     with atomic_together(paths) as partials:
         partial_of = dict(zip(paths, partials, strict=True))
-        with table_writer(partial_of[table], schema, provenance) as writer:
-            for rows in ahead(_rows(job, schema, draw)):
-                writer.write_table(rows)
+        encode = partial(_encoded, schema=schema, provenance=provenance)
+        row_groups = in_threads(encode, ahead(_columns(job, draw)), threads)
+        join_files(chain([encode([])], row_groups), partial_of[table])
         if draw_to:
             draw.save(partial_of[draw_to], provenance)
         if stats_to:
@@ -49,19 +55,28 @@ def merge_parts(
     return stats
 
 
-def _rows(job: Job, schema: pa.Schema, draw: Draw) -> Iterator[pa.Table]:
-    """All the work but encoding, which keeps a thread busy on its own."""
+def _encoded(columns: _Columns, schema: pa.Schema, provenance: Provenance) -> pa.Buffer:
+    """As a Parquet file. This is most of the work."""
+    with table_writer(file := pa.BufferOutputStream(), schema, provenance) as writer:
+        if columns:
+            arrays = [embedding_column(own) if isinstance(own, np.ndarray) else own for own in columns]
+            writer.write_table(pa.table(arrays, schema=schema))
+    return file.getvalue()
+
+
+def _columns(job: Job, draw: Draw) -> Iterator[_Columns]:
+    """Those of each row group."""
     ids, model = ROW_SCHEMAS[job.settings.unit].names, job.model
     repeated = RepeatedVectors(model.width, job.settings.output_dtype)
     repeated_scores = RepeatedVectors(len(model.labels), "float32")
     for chunk, part in _proven(job):
         vectors = repeated.complete(chunk, part.vectors)
         draw.offer(chunk.select([*ids, "sequence"]), vectors)
-        columns = [*chunk.select(ids).columns, embedding_column(vectors)]
+        columns = [*chunk.select(ids).columns, vectors]
         if model.labels:
             scores = repeated_scores.complete(chunk, part.scores)
-            columns += [labels_of(scores, model), embedding_column(scores)]
-        yield pa.table(columns, schema=schema)
+            columns += [labels_of(scores, model), scores]
+        yield columns
 
 
 def _proven(job: Job) -> Iterator[tuple[pa.Table, Part]]:
