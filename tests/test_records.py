@@ -6,13 +6,13 @@ import textwrap
 
 import pytest
 from Bio import SeqIO
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from helpers import call, fastq_text, sample_of, some_reads, write_fastq
 from packing import bam, bgzip, tar, zipped, zstd
 from readvec import ReadvecError
-from readvec.reads import records
+from readvec.reads import plain_fastq, records
 from readvec.reads.lanes import SampleReads
 from readvec.reads.records import ReadsFile
 from readvec.samples.mates import are_mates
@@ -94,6 +94,46 @@ def test_agrees_with_biopython(parse, reads, width, newline):
     meant = str.maketrans("URYKMSWBDHV", "TNNNNNNNNNN")
     expected = [(r.id, str(r.seq).upper().translate(meant)) for r in SeqIO.parse(io.StringIO(text), "fastq")]
     assert parse(text.replace("\n", newline).encode()) == expected
+
+
+def outcome(path):
+    file, batches = ReadsFile(path), []
+    try:
+        batches += (batch.to_pylist() for batch in file.batches())
+    except ReadvecError as error:
+        return batches, str(error)
+    return batches, file.describe()
+
+
+@settings(max_examples=300)
+@given(
+    st.lists(st.tuples(st.text("a@+ \t", max_size=4), st.text("ACGTNu", max_size=9), st.booleans())),
+    st.lists(st.tuples(st.floats(0, 1), st.integers(0, 2), st.text("\n\r\0 @+Aé", max_size=2)), max_size=2),
+    st.sampled_from([30, 70, 1000]),
+)
+def test_parsing_by_blocks_changes_no_batch_and_no_message(tmp_path, reads, edits, block_bytes):
+    text = "".join(f"@{name}\n{read}\n+{name * twice}\n{'@' * len(read)}\n" for name, read, twice in reads)
+    for share, removed, inserted in edits:
+        at = int(share * max(0, len(text) - 1))
+        text = text[:at] + inserted + text[at + removed :]
+    (path := tmp_path / "r.fq").write_bytes(text.encode())
+    with pytest.MonkeyPatch.context() as patch:
+        patch.setattr(records, "BATCH_BASES", 200)
+        patch.setattr(plain_fastq, "BLOCK_BYTES", block_bytes)
+        by_blocks = outcome(path)
+        patch.setattr(ReadsFile, "_plain_batches", lambda _: [])
+        assert by_blocks == outcome(path)
+
+
+@pytest.mark.parametrize(
+    "content",
+    [TEXT, TEXT.rstrip(), TEXT + b"\n\n", TEXT.lower(), TEXT.replace(b"\n+\n", b"\n+r0\n", 1)],
+    ids=range(5),
+)
+def test_plain_fastq_needs_no_other_parser(parse, monkeypatch, content):
+    monkeypatch.setattr(plain_fastq, "BLOCK_BYTES", 999)
+    monkeypatch.delattr(ReadsFile, "_batches")
+    assert parse(content) == EXPECTED
 
 
 @pytest.mark.parametrize("compress", CODECS)

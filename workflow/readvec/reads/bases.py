@@ -19,7 +19,7 @@ class NotABase(ValueError):
         self.index = index
 
 
-def normalise(sequences: Sequence[str]) -> pa.LargeStringArray:
+def normalise(sequences: Sequence[str] | pa.LargeStringArray) -> pa.LargeStringArray:
     """Upper case, with T for U and N for a dot and the other IUPAC codes. Anything else raises NotABase."""
     # Most reads are normal already. Counting shows that in half the time, and lets other threads run.
     with suppress(UnicodeError):
@@ -27,6 +27,8 @@ def normalise(sequences: Sequence[str]) -> pa.LargeStringArray:
         codes, _ = flat(as_given)
         if sum(np.count_nonzero(codes == base) for base in b"ACGTN") == len(codes):
             return as_given
+    if isinstance(sequences, pa.Array):
+        sequences = sequences.to_pylist()
     offsets = offsets_of(np.fromiter(map(len, sequences), np.int64, len(sequences)))
     letters = "".join(sequences).encode("ascii", "replace").translate(_NORMALISED)
     if (bad := letters.find(0)) >= 0:

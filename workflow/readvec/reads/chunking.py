@@ -1,7 +1,7 @@
 """The chunk_reads step: a sample's files to Parquet chunks of about equal cost, and a manifest."""
 
 import logging
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import closing
 from pathlib import Path
 
@@ -15,6 +15,7 @@ from readvec.reads.chunks import write_chunk
 from readvec.reads.examples import Examples
 from readvec.reads.lanes import SampleReads
 from readvec.reads.manifest import MIN_ROW_COST, Manifest
+from readvec.reads.regrouping import regrouped
 from readvec.reads.repeats import RepeatFinder
 from readvec.reads.selection import Selection
 from readvec.reads.units import as_joined, as_windows
@@ -42,7 +43,7 @@ def chunk_sample(
         if settings.unit != "read":
             windows = (as_windows if settings.unit == "window" else as_joined)(kept, window_bases)
             rows = map(selection.without_blind_windows, windows)
-        for index, chunk in enumerate(ahead(_chunks(rows, settings.chunk_bases))):
+        for index, chunk in enumerate(ahead(regrouped(rows, _chunk_costs, settings.chunk_bases))):
             write_chunk(folder, index, repeats.mark(chunk), compress)
             examples.offer(chunk)
             chunk_rows.append(len(chunk))
@@ -83,18 +84,5 @@ def _by_reason(counts: Mapping[str, int]) -> dict[str, int]:
     return {reason: count for reason, count in sorted(counts.items()) if count}
 
 
-def _chunks(batches: Iterable[pa.Table], chunk_bases: int) -> Iterator[pa.Table]:
-    """Each chunk ends with the row that brings it to `chunk_bases`."""
-    pieces: list[pa.Table] = []
-    filled = 0
-    for rows in batches:
-        costs = np.cumsum(np.maximum(rows["length"].to_numpy(), MIN_ROW_COST), dtype=np.int64) + filled
-        start = spent = 0
-        while (last := int(np.searchsorted(costs, spent + chunk_bases))) < len(rows):
-            yield pa.concat_tables([*pieces, rows[start : last + 1]])
-            pieces, start, spent = [], last + 1, costs[last]
-        if start < len(rows):
-            pieces.append(rows[start:])
-        filled = (costs[-1] if len(rows) else filled) - spent
-    if pieces:
-        yield pa.concat_tables(pieces)
+def _chunk_costs(rows: pa.Table) -> np.ndarray:
+    return np.maximum(rows["length"].to_numpy(), MIN_ROW_COST)

@@ -13,8 +13,10 @@ import numpy as np
 import pyarrow as pa
 
 from readvec.common.errors import ReadvecError
-from readvec.reads.bases import NotABase, normalise
+from readvec.reads.bases import NotABase, flat, normalise, sequences_of
 from readvec.reads.manifest import MIN_ROW_COST
+from readvec.reads.plain_fastq import plain_fastq
+from readvec.reads.regrouping import regrouped
 from readvec.reads.stream import Stream
 from readvec.samples.formats import format_by_content
 
@@ -51,7 +53,7 @@ class ReadsFile:
         self.records = 0  # handed out so far
         self.is_fasta = False  # known with the first batch
         self._parsed = 0
-        self._sha256 = ""
+        self._sha256 = ""  # known once a parser has reached the end
         self._whole: list[Record] | None = None  # the records of the batch at hand, while `picked` runs
 
     def describe(self) -> dict[str, Any]:
@@ -66,8 +68,12 @@ class ReadsFile:
     def batches(self) -> Generator[pa.Table, None, None]:
         """Tables of `read_id` and `sequence`. Damage may only show after the last one."""
         try:
+            with suppress(ValueError):
+                if self._whole is None:
+                    yield from self._plain_batches()
             try:
-                yield from self._batches(_parse_strictly)
+                if not self._sha256:
+                    yield from self._batches(_parse_strictly)
             except REFUSALS:
                 # dnaio refuses some ordinary files. Biopython is slower, and has the last word.
                 yield from self._batches(_parse_leniently)
@@ -98,6 +104,22 @@ class ReadsFile:
             here = indexes[slice(*np.searchsorted(indexes, [first, self.records]))]
             yield from map(self._whole.__getitem__, (here - first).tolist())
             self._whole.clear()
+
+    def _plain_batches(self) -> Iterator[pa.Table]:
+        """The batches that `_batches` would give, in a fraction of the time, for as long as all is well."""
+        with closing(Stream(self.path, _allowance())) as stream:
+
+            def blocks() -> Iterator[pa.Table]:
+                for records in plain_fastq(io.BufferedReader(stream)):
+                    stream.renew_allowance()
+                    yield records
+                if stream.damage:
+                    raise ValueError(stream.damage)
+
+            for batch in regrouped(blocks(), _batch_costs, BATCH_BASES):
+                self.records += len(batch)
+                yield batch
+        self._sha256 = stream.sha256
 
     def _batches(self, parse: Parser) -> Iterator[pa.Table]:
         ids: list[str] = []
@@ -143,6 +165,10 @@ class ReadsFile:
 
     def _error(self, records_before: int, problem: str) -> ReadvecError:
         return ReadvecError(f"{self.path}, record {records_before + 1:,}: {problem}")
+
+
+def _batch_costs(records: pa.Table) -> np.ndarray:
+    return np.diff(flat(sequences_of(records))[1]) + MIN_ROW_COST
 
 
 def _also_into(held: list[Record], records: Iterator[Record]) -> Iterator[Record]:
