@@ -15,7 +15,7 @@ from readvec.common.settings import as_typed
 from readvec.inference.hardware import idle_gpus, visible_gpus
 from readvec.planning.profile import profile_of
 from readvec.planning.run import ANY_SAMPLE, Run
-from readvec.planning.sizing import chunking_threads, cohort_request
+from readvec.planning.sizing import cohort_request
 from readvec.planning.slurm import Site, granted_gpus, refuse_short_memory, show_hidden_partitions
 
 STARTED = time.time()
@@ -69,6 +69,20 @@ def merged(sample):
 
 
 @functools.cache
+def in_one_job(plan):
+    """Not where the user stops at a rule, or an earlier run has got somewhere."""
+    asked = workflow.dag_settings
+    if asked and (asked.until or asked.omit_from):
+        return []
+    fresh = (sample for sample in plan.to_embed if not layout.chunks(sample).exists())
+    return [sample for sample in fresh if run.sizing(sample, "chunk_reads").is_one_job]
+
+
+def in_three_jobs(plan):
+    return list(set(plan.to_embed) - set(in_one_job(plan)))
+
+
+@functools.cache
 def on_cluster():
     """Known only once jobs are being planned. A workstation's GPUs then become a resource to share."""
     is_cluster = workflow.non_local_exec or workflow.remote_exec or (workflow.dryrun and site.is_described)
@@ -89,7 +103,8 @@ def sample_request(job, sample, attempt, counted_at):
     """Snakemake asks for each resource in turn, and again once a job's inputs exist."""
     sizing = run.sizing(sample, job)
     if job == "embed":
-        return sizing.embed(attempt, on_cluster(), workflow.resource_settings.cores or 1)
+        samples = len(run.plan.to_embed) if run.plan else 1
+        return sizing.embed(attempt, on_cluster(), workflow.resource_settings.cores or 1, samples or 1)
     return getattr(sizing, job)(attempt)
 
 
@@ -102,6 +117,10 @@ def resources_of(job):
             request(job, wildcards, attempt).mem_mb, threads
         )
     return unset | sized | {"disk_mb": 0}  # no job needs a node's own disk
+
+
+def threads_of(job):
+    return resource(job, attrgetter("threads"))
 
 
 def resource(job, pick):

@@ -63,7 +63,7 @@ rule chunk_reads:
         layout.log("chunk_reads", "{sample}"),
     conda:
         ENVIRONMENT
-    threads: chunking_threads(settings)
+    threads: threads_of("chunk_reads")
     resources:
         **resources_of("chunk_reads"),
     params:
@@ -85,7 +85,7 @@ rule embed:
     priority: 1
     conda:
         ENVIRONMENT
-    threads: resource("embed", attrgetter("threads"))
+    threads: threads_of("embed")
     resources:
         **resources_of("embed"),
         **placement(),
@@ -111,12 +111,12 @@ rule merge:
         layout.log("merge", "{sample}"),
     # No job leads to a finished sample, so no time, option or lost metadata can make Snakemake redo it.
     wildcard_constraints:
-        sample=run.pattern(attrgetter("to_embed")),
+        sample=run.pattern(in_three_jobs),
     # Later steps go first, since each frees disk.
     priority: 2
     conda:
         ENVIRONMENT
-    threads: 2
+    threads: threads_of("merge")
     resources:
         **resources_of("merge"),
     params:
@@ -125,8 +125,37 @@ rule merge:
         stats=str(layout.stats("{sample}")),
         draw=str(layout.draw("{sample}")),
     shell:
-        "{params.step:q} merge --log {log:q} --job {input.job:q} --chunks {input.chunks:q}"
+        "{params.step:q} merge --log {log:q} --job {input.job:q} --chunks {input.chunks:q} --threads {threads}"
         " --table {params.table:q} --stats {params.stats:q} --draw {params.draw:q} --receipt {output.receipt:q}"
+
+
+# The three rules above in one job, for a sample that takes less time than starting them would.
+rule small_sample:
+    input:
+        run=after_prepare(merged),
+        description=layout.description("{sample}"),
+        model=ancient(layout.model),
+    output:
+        receipt=merged("{sample}"),
+    log:
+        layout.log("small_sample", "{sample}"),
+    wildcard_constraints:
+        sample=run.pattern(in_one_job),
+    conda:
+        ENVIRONMENT
+    resources:
+        **resources_of("chunk_reads"),
+    params:
+        step=STEP,
+        chunks=str(layout.chunks("{sample}")),
+        job=str(layout.job("{sample}")),
+        table=str(layout.table("{sample}")),
+        stats=str(layout.stats("{sample}")),
+        draw=str(layout.draw("{sample}")),
+    shell:
+        "{params.step:q} small_sample --log {log:q} --run {input.run:q} --description {input.description:q}"
+        " --model {input.model:q} --chunks {params.chunks:q} --job {params.job:q} --table {params.table:q}"
+        " --stats {params.stats:q} --draw {params.draw:q} --receipt {output.receipt:q}"
 
 
 # For finished samples whose draw went with the folder sequences/.

@@ -59,14 +59,33 @@ def embed(run: Path, model: Path, chunks: Path, work: Path, gpus: int, threads: 
         ours.save(job)
 
 
-def merge(job: Path, chunks: Path, table: Path, stats: Path, draw: Path, receipt: Path) -> None:
+def merge(
+    job: Path, chunks: Path, table: Path, stats: Path, draw: Path, receipt: Path, threads: int = 2
+) -> None:
     from readvec.tables.merge import merge_parts
 
     ours = replace(Job.load(job), chunks=chunks, work=job.parent)
     with exclusive(ours.work) as clear:
-        write_json(receipt, table_id(merge_parts(ours, table, stats, draw)["provenance"]))
+        write_json(receipt, table_id(merge_parts(ours, table, stats, draw, threads)["provenance"]))
         clear()
     remove(chunks)
+
+
+def small_sample(
+    run: Path,
+    description: Path,
+    model: Path,
+    chunks: Path,
+    job: Path,
+    table: Path,
+    stats: Path,
+    draw: Path,
+    receipt: Path,
+) -> None:
+    remove(chunks)  # those of an attempt that failed
+    chunk_reads(run, description, model, 1, chunks)
+    embed(run, model, chunks, job.parent, 0, 1, job)
+    merge(job, chunks, table, stats, draw, receipt, 1)
 
 
 def draw_again(table: Path, stats: Path, draw: Path, receipt: Path) -> None:
@@ -77,4 +96,4 @@ def draw_again(table: Path, stats: Path, draw: Path, receipt: Path) -> None:
     write_json(receipt, table_id(provenance))
 
 
-STEPS = (prepare, fetch_model, chunk_reads, embed, merge, draw_again)
+STEPS = (prepare, fetch_model, chunk_reads, embed, merge, small_sample, draw_again)

@@ -17,6 +17,7 @@ GPU_FLOPS = 100e12
 CORE_FLOPS = 30e9
 _SLACK = 5
 _SECONDS_FOR_ONE_MORE_GPU = 600
+_USUAL_MB_PER_CORE = 2000
 _MAX_MINUTES = 48 * 60
 _HOST_BASES_PER_SECOND = 50e6
 _HOST_VALUES_PER_SECOND = 50e6
@@ -51,7 +52,7 @@ class Size:
 class Request:
     mem_mb: int
     runtime: int  # minutes
-    # Of embed jobs alone, and for each node.
+    # For each node.
     threads: int = 0
     gpus: int = 0
 
@@ -87,35 +88,48 @@ class Sizing:
         """Before compression, as the parts are."""
         return self.rows * self.model.width * (2 if self.settings.output_dtype == "float16" else 4) / 1e6
 
+    @property
+    def is_one_job(self) -> bool:
+        """Whether starting three jobs would cost more than their work, which is at most one chunk."""
+        settings = self.settings
+        needs_more = self.model.is_network or settings.host or settings.ranks_on(0) * settings.nodes > 1
+        return not needs_more and self.size.bases_in <= settings.chunk_bases
+
     def chunk_reads(self, attempt: int) -> Request:
         passes = 2 if self.settings.max_reads else 1
         seconds = passes * self.size.bases_in / _HOST_BASES_PER_SECOND
-        mem_mb = 1000 + 10e-6 * self.size.longest
+        mem_mb, threads = 1000 + 10e-6 * self.size.longest, _threads(seconds, 2)
         if self.settings.host:
+            threads = 8
             held_mb = database_mb(self.settings.host)
             seconds += held_mb / _LOADED_MB_PER_SECOND + self.size.bases_in / _KRAKEN_BASES_PER_SECOND
             mem_mb += 1000 + 1.1 * held_mb + 20e-6 * self.size.longest
-        return Request(_mb(mem_mb), _minutes(seconds)).on_attempt(attempt)
+        return Request(_mb(mem_mb), _minutes(seconds), threads).on_attempt(attempt)
 
-    def embed(self, attempt: int, on_cluster: bool, cores: int) -> Request:
-        """`cores` is all that a workstation has to give."""
+    def embed(self, attempt: int, on_cluster: bool, cores: int, samples: int = 1) -> Request:
+        """`cores` is all that a workstation has to give to that many `samples`."""
         settings, model = self.settings, self.model
         gpus = self.gpus(attempt, on_cluster)
         ranks = settings.ranks_on(gpus)
+        weights_mb = 4e-6 * model.layers * model.layer_weights
+        rank_mb = (
+            (4000 if gpus else 1500) + 3 * weights_mb + 6 * self._chunk_vectors_mb + 40e-6 * self.size.longest
+        )
         if gpus and settings.device != "cpu":
             # One core each to launch, read, tokenize and write; byte-pair encoding takes several more.
             threads = ranks * (8 if model.tokenizer == "subword" else 4)
             seconds = self.flops / (GPU_FLOPS * gpus)
         elif model.is_network:
-            threads = max(ranks, min(16, math.ceil(self.flops / CORE_FLOPS / 60)), 2) if on_cluster else cores
+            by_work = math.ceil(self.flops / CORE_FLOPS / 60)
+            if on_cluster:
+                threads = max(ranks, min(16, by_work), 2)
+            else:  # A job starts on one core, so small ones go side by side, as far as memory usually allows.
+                by_memory = ranks * math.ceil(rank_mb / _USUAL_MB_PER_CORE)
+                threads = min(cores, max(by_work, by_memory, cores // samples))
             seconds = self.flops / (CORE_FLOPS * threads)
         else:
-            threads, seconds = 2 * ranks, 0
+            threads, seconds = ranks * _threads(self._host_seconds, 2), 0
         minutes = _minutes(seconds / settings.nodes + self._host_seconds)
-        weights_mb = 4e-6 * model.layers * model.layer_weights
-        rank_mb = (
-            (4000 if gpus else 1500) + 3 * weights_mb + 6 * self._chunk_vectors_mb + 40e-6 * self.size.longest
-        )
         return Request(_mb(ranks * rank_mb), minutes, threads, gpus).on_attempt(attempt)
 
     def gpus(self, attempt: int, on_cluster: bool) -> int:
@@ -138,11 +152,13 @@ class Sizing:
 
     def merge(self, attempt: int) -> Request:
         repeats_mb = min(self.rows, REPEAT_SLOTS) * self.model.width * 4e-6
-        mem_mb = _mb(1000 + 4 * self._chunk_vectors_mb + repeats_mb + 6e-6 * self.size.longest)
-        return Request(mem_mb, _minutes(self._host_seconds)).on_attempt(attempt)
+        threads = _threads(self._host_seconds, 4)
+        mem_mb = 1000 + (3 + 2 * threads) * self._chunk_vectors_mb + repeats_mb + 6e-6 * self.size.longest
+        return Request(_mb(mem_mb), _minutes(self._host_seconds), threads).on_attempt(attempt)
 
     def summarise(self, attempt: int) -> Request:
-        return Request(_mb(1000 + self.model.width / 4), _minutes(self._host_seconds)).on_attempt(attempt)
+        mem_mb, seconds = 1000 + self.model.width / 4, self._host_seconds
+        return Request(_mb(mem_mb), _minutes(seconds), _threads(seconds, 2)).on_attempt(attempt)
 
     @property
     def _host_seconds(self) -> float:
@@ -151,10 +167,6 @@ class Sizing:
     @property
     def _chunk_vectors_mb(self) -> float:
         return min(self.rows, self.settings.chunk_bases / MIN_ROW_COST) * self.model.width * 4e-6
-
-
-def chunking_threads(settings: Settings) -> int:
-    return 8 if settings.host else 2
 
 
 def cohort_request(model: ModelInfo, samples: int, attempt: int, database: str | None = None) -> Request:
@@ -166,6 +178,11 @@ def cohort_request(model: ModelInfo, samples: int, attempt: int, database: str |
 
 def _mb(megabytes: float) -> int:
     return 100 * math.ceil(max(megabytes, 1) / 100)
+
+
+def _threads(seconds: float, most: int) -> int:
+    """One for each second of work. Below that, a job is mostly its start, which takes one core."""
+    return max(1, min(most, math.ceil(seconds)))
 
 
 def _minutes(seconds: float) -> int:
