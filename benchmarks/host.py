@@ -134,7 +134,7 @@ def stage(name: str, sample: Sample, folder: Path) -> None:
     elif embedder:
         embed_chunks(job, embedder, range(len(job.manifest.chunk_rows)), 0, lambda rows: None)
     elif name == "merge":
-        merge_parts(job, table, draw_to=folder / "draw.parquet")
+        merge_parts(job, table, draw_to=folder / "draw.parquet", threads=min(4, multiprocessing.cpu_count()))
     elif name == "learn":
         source = Source(folder / "draw.parquet", table, table_id(Table(table).provenance), job.manifest.rows)
         return learn_centroids([source], centroids, 1024, 0)

@@ -60,6 +60,35 @@ def test_a_workstation_gives_what_it_has(monkeypatch, visible, gpus, threads):
 
 
 @pytest.mark.parametrize(
+    ("reads", "model", "samples", "threads"),
+    [
+        (100, NT_50M, 1, 12),
+        (100, NT_50M, 3, 4),
+        (100, NT_50M, 99, 2),
+        (1, NT_500M, 99, 4),
+        (1e6, NT_50M, 99, 12),
+    ],
+)
+def test_small_samples_share_a_workstations_cores_as_memory_allows(reads, model, samples, threads):
+    own = Sizing(with_defaults(device="cpu"), model, Size(150 * reads, reads, 150 * reads, 150))
+    assert own.embed(1, on_cluster=False, cores=12, samples=samples).threads == threads
+
+
+@pytest.mark.parametrize(("reads", "threads"), [(0, [1, 1, 1]), (1500, [1, 1, 1]), (40e6, [2, 4, 2])])
+def test_the_steps_around_the_model_get_cores_by_their_work(reads, threads):
+    own = Sizing(with_defaults(), NT_50M, Size(150 * reads, reads, 150 * reads, 150))
+    assert [job(1).threads for job in (own.chunk_reads, own.merge, own.summarise)] == threads
+
+
+def test_only_a_small_sample_that_needs_nothing_special_is_one_job():
+    def is_one_job(bases=1e6, model=KMER_INFO, **chosen):
+        return Sizing(with_defaults(**chosen), model, Size(bases, 1, bases, 1)).is_one_job
+
+    assert is_one_job()
+    assert not any([is_one_job(1e7), is_one_job(model=NT_50M), is_one_job(ranks=2), is_one_job(nodes=2)])
+
+
+@pytest.mark.parametrize(
     ("form", "gpus", "nodes", "expected"),
     [
         ("gpus", 2, 1, {"gpu": 2, "gpu_model": "a100", "slurm_partition": "gpu"}),

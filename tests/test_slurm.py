@@ -181,7 +181,7 @@ def test_edits_do_not_reach_jobs_that_wait_in_a_hidden_partition(tmp_path):
         env=os.environ | {"PATH": f"{tmp_path}:{os.environ['PATH']}"},
     )
     try:
-        wait_for(lambda: jobs_of(project, "chunk_reads"))
+        wait_for(lambda: jobs_of(project, "small_sample"))
         project.write_sheet(("a", "other.fq"), ("typo", "gone.fq"))
         config.write_text("clusters: 7\nmin_length: 99\noutdir: [half typed\n")
     finally:

@@ -28,6 +28,10 @@ from project import Project
 from readvec import load_model, open_table
 
 
+def embedded(output):
+    return len(re.findall("rule (embed|small_sample):", output))
+
+
 @pytest.mark.parametrize("family", ["nt-v2", "nt-v1"])
 def test_golden_vectors_through_the_workflow(tmp_path, family):
     project = Project(
@@ -117,7 +121,7 @@ def test_a_dry_run_changes_nothing(project):
     (project.folder / "b.fq.gz").rename(project.folder / "renamed.fq.gz")
     project.add_samples(a=some_reads(9, 3), new=some_reads(5))
     before = snapshot(project.folder)
-    assert project.would_run(clusters=2)["embed"] == {"a", "new"}
+    assert project.would_run(clusters=2)["small_sample"] == {"a", "new"}
     assert snapshot(project.folder) == before
 
 
@@ -129,7 +133,7 @@ def test_no_option_of_snakemake_costs_a_finished_table(finished, tmp_path):
     output = project.run(
         "all", "results/embeddings/a.parquet", "--forceall", "--rerun-triggers", "code", "input"
     )
-    assert "rule embed:" not in output
+    assert not embedded(output)
     assert [content for _, content in snapshot(project.results / "embeddings").values()] == [
         content for _, content in tables.values()
     ]
@@ -178,6 +182,13 @@ def test_stopping_after_embed_keeps_the_vectors_and_a_retry_keeps_the_log(tmp_pa
     assert "part-000001.parquet is missing or damaged" in first
 
 
+def test_a_small_sample_is_one_job_unless_a_rule_is_named(tmp_path):
+    project = Project(tmp_path, chunk_bases=20_000).add_samples(small=some_reads(9), large=some_reads(500))
+    jobs = project.would_run()
+    assert (jobs["small_sample"], jobs["embed"], jobs["merge"]) == ({"small"}, {"large"}, {"large"})
+    assert project.would_run("--until", "merge")["merge"] == {"small", "large"}
+
+
 def test_a_merge_on_a_full_disk_leaves_the_old_table(project):
     old = project.table("a").read_bytes()
     with small_disk(project.results / "embeddings", "64k"):
@@ -189,7 +200,7 @@ def test_a_merge_on_a_full_disk_leaves_the_old_table(project):
         }
         assert project.stats("a")["rows"] == 30
         call("mount", "-o", "remount,size=10m", project.table("a").parent)
-        assert "rule embed:" not in project.run("results/embeddings/a.parquet")
+        assert not embedded(project.run("results/embeddings/a.parquet"))
         assert len(open_table(project.table("a"))) == 3000
 
 
@@ -214,7 +225,7 @@ def test_the_cohort_follows_the_sheet_and_settings_without_snakemakes_metadata(p
     project.write_sheet(("renamed", "a.fq.gz"))
     output = project.run("all", "results/embeddings/renamed.parquet", clusters=2)
     assert "set aside in results/set_aside: b." in output.rpartition("steps (100%) done")[2]
-    assert "rule embed:" not in output
+    assert not embedded(output)
     assert [(name, len(counts), sum(counts)) for name, counts in project.counts().items()] == [
         ("renamed", 2, 30)
     ]
@@ -227,7 +238,7 @@ def test_without_embeddings_a_new_sample_is_the_only_one_embedded(tmp_path):
     centroids = (project.results / "cohort/centroids.parquet").read_bytes()
     (tmp_path / "a.fq.gz").rename(tmp_path / "renamed.fq.gz")
     output = project.add_samples(b=some_reads(20, 2)).run()
-    assert (output.count("rule embed:"), "Keeping the centroids" in output) == (1, True)
+    assert (embedded(output), "Keeping the centroids" in output) == (1, True)
     assert (project.results / "cohort/centroids.parquet").read_bytes() == centroids
     assert not list(project.results.glob("embeddings/*"))
     assert {name: sum(counts) for name, counts in project.counts().items()} == {"renamed": 30, "b": 20}
@@ -242,7 +253,7 @@ def test_an_outdir_of_format_1_gains_a_sample(tmp_path):
     assert open_table(project.results / "cohort/centroids.parquet").vectors().shape == (3, 136)
     tables = snapshot(project.results / "embeddings")
     output = project.add_samples(new=some_reads(9, 3)).run()
-    assert output.count("rule embed:") == 1
+    assert embedded(output) == 1
     assert "  empty (no reads were embedded): blank" in output.splitlines()[-4:]
     assert tables.items() < snapshot(project.results / "embeddings").items()
     assert np.array_equal(
@@ -257,7 +268,7 @@ def test_an_outdir_of_format_1_gains_a_sample(tmp_path):
 
 def test_deleting_the_sequences_costs_only_the_examples(project, finished):
     shutil.rmtree(project.results / "sequences")
-    assert "rule embed:" not in project.run()
+    assert not embedded(project.run())
     assert project.counts() == finished.counts()
     assert not files_with_bases(project.results, some_reads(30, 1))
 
@@ -272,9 +283,8 @@ def test_jobs_on_a_workstation_declare_and_share_its_gpus(project, tmp_path):
     env = {"PATH": f"{tmp_path}:{os.environ['PATH']}", "CUDA_VISIBLE_DEVICES": "0,1"}
     output = project.run("-n", device="auto", model=NT_V2, outdir="other", env=env)
     assert output.count(" gpu=2") == 2
-    assert re.search(
-        r"Provided resources: gpu=\D*2", project.run("--until", "fetch_model", outdir="other", env=env)
-    )
+    output = project.run("--omit-from", "chunk_reads", outdir="other", env=env)
+    assert re.search(r"Provided resources: gpu=\D*2", output)
 
 
 def test_an_account_on_the_command_line_drops_none_of_the_sites_lines(project, tmp_path):

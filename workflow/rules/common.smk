@@ -15,7 +15,7 @@ from readvec.common.settings import as_typed
 from readvec.inference.hardware import idle_gpus, visible_gpus
 from readvec.planning.profile import profile_of
 from readvec.planning.run import ANY_SAMPLE, Run
-from readvec.planning.sizing import cohort_request
+from readvec.planning.sizing import cohort_request, names_a_sample_rule
 from readvec.planning.slurm import Site, granted_gpus, refuse_short_memory, show_hidden_partitions
 
 STARTED = time.time()
@@ -70,9 +70,8 @@ def merged(sample):
 
 @functools.cache
 def in_one_job(plan):
-    """Not where the user stops at a rule, or an earlier run has got somewhere."""
-    asked = workflow.dag_settings
-    if asked and (asked.until or asked.omit_from):
+    """Not where an option such as --until needs the three rules, or an earlier run has got somewhere."""
+    if names_a_sample_rule([*sys.argv[1:], profile]):
         return []
     fresh = (sample for sample in plan.to_embed if not layout.chunks(sample).exists())
     return [sample for sample in fresh if run.sizing(sample, "chunk_reads").is_one_job]

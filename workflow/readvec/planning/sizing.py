@@ -1,7 +1,8 @@
 """What each job asks for, from the sample's size and the model. docs/cluster.md gives the reasoning."""
 
 import math
-from collections.abc import Mapping
+import re
+from collections.abc import Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import Any, Self
 
@@ -167,6 +168,11 @@ class Sizing:
     @property
     def _chunk_vectors_mb(self) -> float:
         return min(self.rows, self.settings.chunk_bases / MIN_ROW_COST) * self.model.width * 4e-6
+
+
+def names_a_sample_rule(options: Iterable[object]) -> bool:
+    """By their text, since Snakemake parses a workflow before it tells it where to stop."""
+    return any(re.search(r"(chunk_reads|embed|merge)\b", str(option)) for option in options)
 
 
 def cohort_request(model: ModelInfo, samples: int, attempt: int, database: str | None = None) -> Request:

@@ -5,6 +5,9 @@ from collections import Counter
 from importlib.metadata import version
 from typing import Any
 
+import numpy as np
+import pyarrow as pa
+
 from readvec import __version__
 from readvec.jobs.job import Job
 from readvec.jobs.parts import Work
@@ -12,13 +15,13 @@ from readvec.models.provenance import Provenance, vector_provenance
 
 
 def provenance_of(job: Job, works: list[Work]) -> Provenance:
-    libraries = ("torch", "transformers", "tokenizers", "numpy", "pyarrow")
     return {
         **vector_provenance(job.model, job.settings),
         "precision": _all_of(works, "precision"),
         "inputs": job.manifest.inputs,
         "software": {"readvec": __version__, "python": platform.python_version()}
-        | {name: version(name) for name in libraries}
+        | {name: version(name) for name in ("torch", "transformers", "tokenizers")}
+        | {library.__name__: library.__version__ for library in (np, pa)}  # quicker, since they are loaded
         | job.manifest.software,
     }
 
