@@ -13,6 +13,7 @@ from readvec.reads.tickets import mixed
 _EXAMINED = 256  # bases of each read
 _DISTINCT_KEPT = 1 << 17
 _SKETCH = 256
+_HASHED_AT_ONCE = 4096  # reads; more would have their scratch space mapped anew each time
 _WORD_WEIGHTS = mixed(np.arange(1, _EXAMINED // 8 + 1, dtype=np.uint64)) | 1
 
 
@@ -68,7 +69,9 @@ class Composition:
     def offer(self, reads: pa.Table) -> None:
         self._checks.offer(reads, _counts)
         self._reads += len(reads)
-        hashes = hashes_of(sequences_of(reads))
+        sequences = sequences_of(reads)
+        pieces = (sequences[at : at + _HASHED_AT_ONCE] for at in range(0, len(reads), _HASHED_AT_ONCE))
+        hashes = np.concatenate([hashes_of(piece) for piece in pieces])
         self._sum_of_hashes += int(hashes.sum())
         self._lowest.append(hashes[hashes <= self._ceiling])
         self._held += len(self._lowest[-1])
