@@ -63,7 +63,7 @@ rule summarise:
     priority: 3
     conda:
         ENVIRONMENT
-    threads: 2
+    threads: threads_of("summarise")
     resources:
         **resources_of("summarise"),
     params:

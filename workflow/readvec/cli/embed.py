@@ -77,7 +77,7 @@ def _embed(sample: Sample, settings: Settings, output: Path, work: Path) -> None
         )
     job = Job(chunks, work, model, settings, _gpus(chunks, model, settings), threads=pa.cpu_count())
     run_job(job)
-    stats = merge_parts(job, output)
+    stats = merge_parts(job, output, threads=min(4, job.threads))
     dropped = "".join(f"; {count:,} {reason}" for reason, count in stats["reads_dropped"].items())
     cut = "".join(f"; {count:,} cut for {reason}" for reason, count in stats["reads_cut"].items())
     log.info(f"wrote {output}: {stats['rows']:,} rows from {stats['reads_in']:,} reads{dropped}{cut}")
