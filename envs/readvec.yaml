@@ -27,6 +27,7 @@ dependencies:
       - snakemake==9.27.2
       - snakemake-executor-plugin-slurm==2.8.0
       - snakemake-executor-plugin-slurm-jobstep==0.6.1
+      - tabulate==0.10.0
       - threadpoolctl==3.8.0
       - tokenizers==0.23.3
       - torch==2.13.0

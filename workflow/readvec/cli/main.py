@@ -4,6 +4,7 @@ import argparse
 import gc
 import importlib
 import logging
+import re
 import sys
 from collections.abc import Iterable
 from pathlib import Path
@@ -11,6 +12,7 @@ from pathlib import Path
 from readvec import __version__
 from readvec.cli.process import start_lean
 from readvec.common.errors import ReadvecError
+from readvec.common.logs import JobFormatter
 from readvec.common.settings import MODEL_SETTINGS, schema
 from readvec.common.threads import switch_threads_promptly
 
@@ -19,6 +21,7 @@ _EMBED_SETTINGS = (
     *("gpus", "ranks", "chunk_bases", "max_reads", "seed", "min_length", "max_n_fraction"),
     *("trim", "crop", "host"),
 )
+_SUFFIXES = {"": 1, "k": 1e3, "m": 1e6, "g": 1e9, "b": 1e9}
 
 
 def main() -> None:
@@ -27,7 +30,7 @@ def main() -> None:
         arguments = argparse.Namespace(command="run", snakemake=sys.argv[2:])
     else:
         arguments = (_internal_parser() if is_internal else _parser()).parse_args()
-    _log_to_stderr(timed=is_internal)
+    _log_to_stderr(in_job=is_internal)
     switch_threads_promptly()
     gc.set_threshold(100_000)  # imports make many objects, and no garbage
     if arguments.command == "embed":
@@ -60,9 +63,20 @@ def _parser() -> argparse.ArgumentParser:
 
     plan = command("plan", "estimate a run's reads, time and disk")
     _add_config(plan)
-    plan.add_argument("--gpu-tflops", type=float, metavar="N", help="what one of the cluster's GPUs sustains")
+    for option, kind, purpose in (
+        ("--samples", _count, "with --reads: plan for this many samples, and not for the sheet"),
+        ("--reads", _count, "in each of those samples, such as 40M. A pair counts once"),
+        ("--read-length", _count, "of those reads. Default: 150"),
+        ("--at-once", _count, "samples that are embedded at the same time, for the peak disk. Default: 8"),
+        ("--gpu-tflops", _positive, "what one of the cluster's GPUs sustains. Default: 100"),
+    ):
+        plan.add_argument(option, type=kind, metavar="N", help=purpose)
+    plan.set_defaults(at_once=8)
+    plan.add_argument("--single-end", action="store_true", help="those reads are not in pairs")
 
-    command("run", "run the workflow; all arguments go to Snakemake")
+    command("run", "run the workflow and show its progress; all arguments go to Snakemake")
+
+    _add_config(command("status", "say where the run in this folder stands"))
 
     embed = command("embed", "embed one file, or a pair of mate files, on all local GPUs")
     embed.add_argument("reads", type=Path, help="FASTQ, FASTA or unaligned BAM")
@@ -111,6 +125,20 @@ def _internal_parser() -> argparse.ArgumentParser:
     return parser
 
 
+def _positive(text: str) -> float:
+    """As people write it: 40M, 2.5k, 40,000,000 or 4e7."""
+    found = re.fullmatch(r"(\d{1,3}(?:,\d{3})+|\d*\.?\d+(?:e\d\d?)?) ?([kmgb]?)", text.strip().lower())
+    if not found or not (number := float(found[1].replace(",", "")) * _SUFFIXES[found[2]]):
+        raise argparse.ArgumentTypeError(f"'{text}' is not a number above 0, such as 96, 500k or 40M")
+    return number
+
+
+def _count(text: str) -> int:
+    if not (number := round(_positive(text), 3)).is_integer() or not number:
+        raise argparse.ArgumentTypeError(f"'{text}' is not a whole number")
+    return int(number)
+
+
 def _add_delivery(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
         "--reads", type=Path, required=True, metavar="FOLDER", help="as the facility delivered it"
@@ -143,9 +171,9 @@ def _add_settings(parser: argparse.ArgumentParser, names: Iterable[str]) -> None
         )
 
 
-def _log_to_stderr(timed: bool) -> None:
+def _log_to_stderr(in_job: bool) -> None:
     handler = logging.StreamHandler()
-    handler.setFormatter(logging.Formatter("%(asctime)s %(message)s" if timed else "%(message)s", "%F %T"))
+    handler.setFormatter(JobFormatter() if in_job else logging.Formatter())
     logger = logging.getLogger("readvec")
     logger.addHandler(handler)
     logger.setLevel(logging.INFO)

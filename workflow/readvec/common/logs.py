@@ -1,10 +1,15 @@
-"""Keeping the log of every attempt at a job, and bringing the causes of failures to the terminal."""
+"""Keeping the log of every attempt at a job, and bringing its warnings and failures to the terminal."""
 
+import logging
 import os
+import re
 import signal
 import time
 from collections import defaultdict
+from collections.abc import Iterable
 from pathlib import Path
+
+from readvec.common.errors import some_of
 
 _MAX_SHOWN = 20
 _NEW_ATTEMPT = "--- attempt of "
@@ -27,20 +32,46 @@ def _note_and_stop(number: int, _: object) -> None:
     os._exit(128 + number)
 
 
+class JobFormatter(logging.Formatter):
+    """Marks warnings, so that they can be found again."""
+
+    def format(self, record: logging.LogRecord) -> str:
+        text = super().format(record)
+        if record.levelno >= logging.WARNING:
+            text = "warning: " + text.replace("\n", " ")
+        return f"{self.formatTime(record, '%F %T')} {text}"
+
+
+def warnings_in(log: Path) -> list[str]:
+    return re.findall(r"^[\d-]+ [\d:]+ warning: (.*)", _last_attempt(log), re.MULTILINE)
+
+
+def cause_in(log: Path) -> str | None:
+    """The message with which a job's last attempt ended."""
+    text = _last_attempt(log)
+    _, found, cause = text.rpartition("\nerror: ")
+    if found:
+        return cause.strip()
+    return text.strip().splitlines()[-1] if "Traceback (most recent call last)" in text else None
+
+
+def _last_attempt(log: Path) -> str:
+    return log.read_text(errors="replace").rpartition(_NEW_ATTEMPT)[2]
+
+
+def failure_lines(failures: Iterable[tuple[str, object]], logs: Path) -> list[str]:
+    """From the cause and the place of each failure. A cause is given once."""
+    places_by_cause = defaultdict(list)
+    for cause, place in failures:
+        places_by_cause[cause].append(place)
+    lines = [f"error: {cause}\n  (in {some_of(places, 1)})" for cause, places in places_by_cause.items()]
+    more = [f"... and {len(lines) - _MAX_SHOWN} more, under {logs}"] * (len(lines) > _MAX_SHOWN)
+    return lines[:_MAX_SHOWN] + more
+
+
 def failures_since(start: float, logs: Path) -> str:
     """The closing message of each log that was written after `start` and ends in an error."""
-    logs_by_cause = defaultdict(list)
-    for log in sorted(logs.rglob("*.log")):
-        if log.exists() and log.stat().st_mtime >= start:
-            last_attempt = log.read_text(errors="replace").rpartition(_NEW_ATTEMPT)[2]
-            _, found, cause = last_attempt.rpartition("\nerror: ")
-            if found:
-                logs_by_cause[cause.strip()].append(log)
-    if not logs_by_cause:
-        return "A job failed without a message of its own. It may have been killed; its log is named above."
-    lines = [
-        f"error: {cause}\n  (in {found[0]}" + (f" and {len(found) - 1} more)" if len(found) > 1 else ")")
-        for cause, found in logs_by_cause.items()
-    ]
-    more = [f"... and {len(lines) - _MAX_SHOWN} more, under {logs}"] * (len(lines) > _MAX_SHOWN)
-    return "\n".join(["", *lines[:_MAX_SHOWN], *more])
+    written = [log for log in sorted(logs.rglob("*.log")) if log.exists() and log.stat().st_mtime >= start]
+    if lines := failure_lines(((cause, log) for log in written if (cause := cause_in(log))), logs):
+        return "\n".join(["", *lines])
+    return "A job failed without a message of its own. It may have been killed; its log is named above."

@@ -36,7 +36,7 @@ def run_job(job: Job) -> None:
     remaining = sum(rows[index] for index in chunks)
     unit = "reads" if job.settings.unit == "read" else "windows"
     with (
-        closing(Progress(job.manifest.sample, unit, sum(rows) - remaining, sum(rows))) as progress,
+        closing(Progress(job.manifest.sample, unit, sum(rows) - remaining, sum(rows), job.work)) as progress,
         # Even without ranks, since it clears away what killed attempts left.
         scratch_folder(None if job.settings.nodes == 1 else job.work) as folder,
     ):

@@ -1,17 +1,36 @@
-"""A bar where standard output is a terminal, and a line in the log now and then."""
+"""An embed job's progress: a bar on a terminal, a line in the log now and then, and a file for the run."""
 
+import json
 import logging
 import sys
 import time
+from contextlib import suppress
+from pathlib import Path
+from typing import NamedTuple
 
 SECONDS_BETWEEN_LINES = 30
+_SECONDS_BETWEEN_NOTES = 0.5
+_NOTE = "progress.json"
 
 log = logging.getLogger(__name__)
 
 
+class Shares(NamedTuple):
+    """Of a sample's rows."""
+
+    kept: float  # from earlier attempts
+    done: float
+
+
+def shares_in(work: Path) -> Shares | None:
+    with suppress(OSError, ValueError):
+        return Shares(*json.loads((work / _NOTE).read_bytes()))
+    return None
+
+
 class Progress:
-    def __init__(self, sample: str, unit: str, done: int, total: int) -> None:
-        self._done_before, self._total, self._unit = done, total, unit
+    def __init__(self, sample: str, unit: str, done: int, total: int, work: Path) -> None:
+        self._done_before, self._total, self._unit, self._work = done, total, unit, work
         self._bar = None
         if sys.stdout.isatty():
             from tqdm import tqdm  # slow to import
@@ -21,7 +40,8 @@ class Progress:
             )
         self._rows = 0.0
         self._first: tuple[float, float] | None = None
-        self._logged = time.monotonic()
+        self._logged = self._noted = time.monotonic()
+        self._note(done)
 
     def advance(self, rows: float) -> None:
         self.show(self._rows + rows)
@@ -36,6 +56,9 @@ class Progress:
                 self._bar.unpause()
         if self._bar is not None and done > self._bar.n:
             self._bar.update(int(done) - self._bar.n)
+        if now - self._noted >= _SECONDS_BETWEEN_NOTES or done == self._total:
+            self._noted = now
+            self._note(done)
         since, done_then = self._first
         if now - self._logged >= SECONDS_BETWEEN_LINES and done > done_then:
             from tqdm import tqdm
@@ -44,6 +67,13 @@ class Progress:
             rate = (done - done_then) / (now - since)
             left = tqdm.format_interval((self._total - done) / rate)
             log.info(f"{done:,.0f} of {self._total:,} {self._unit}, {rate:,.0f} {self._unit}/s, {left} left")
+
+    def _note(self, done: float) -> None:
+        """It is not worth a wait for the disk, nor a failed job."""
+        with suppress(OSError):
+            draft = self._work / f".{_NOTE}"
+            draft.write_text(json.dumps(Shares(self._done_before / self._total, done / self._total)))
+            draft.replace(self._work / _NOTE)
 
     def close(self) -> None:
         if self._bar is not None:

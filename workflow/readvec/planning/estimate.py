@@ -2,10 +2,12 @@
 
 import itertools
 import random
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from readvec.common.settings import Settings
+from readvec.planning.cost import Amount
 from readvec.planning.sizing import Size
+from readvec.reads.bases import random_sequences
 from readvec.reads.records import first_sequences
 from readvec.samples.sample import Sample
 
@@ -16,10 +18,17 @@ _EXAMPLES = 2000
 
 @dataclass(frozen=True)
 class Estimate:
-    reads_in: float
-    size: Size
-    distinct_share: float  # repeats are embedded once; a whole sample has more of them than its first reads
+    amount: Amount
     examples: list[str]
+
+
+def imagined(reads: int, length: int, mates: int, settings: Settings) -> Estimate:
+    """For a sample that has not been sequenced yet. `reads` counts a pair once."""
+    reads_in, cropped = reads * mates, min(length, settings.crop or length)
+    passing = reads_in * (cropped >= settings.min_length)
+    size = Size(reads_in * length, passing, passing * cropped, cropped)
+    examples = random_sequences([min(cropped, HEAD_BYTES)] * min(_EXAMPLES, HEAD_BYTES // cropped + 1))
+    return Estimate(Amount(reads_in, mates, size), examples)
 
 
 def estimate(sample: Sample, settings: Settings) -> Estimate:
@@ -38,14 +47,15 @@ def estimate(sample: Sample, settings: Settings) -> Estimate:
         reads, bases = reads + scale * len(passing), bases + scale * sum(map(len, passing))
         kept.append(passing)
 
-    mates = 2 if any(lane.fastq_2 or lane.interleaved for lane in sample.lanes) else 1
-    drawn = min(1, settings.max_reads * mates / max(1, reads_in)) if settings.max_reads else 1
     everything = list(itertools.chain(*kept))
-    size = Size(bases_in, reads * drawn, bases * drawn, max(map(len, everything), default=0))
-    some = random.Random(0).sample(everything, min(len(everything), max(1, round(size.reads))))
+    size = Size(bases_in, reads, bases, max(map(len, everything), default=0))
+    amount = Amount(reads_in, sample.mates, size)
+    drawn = max(1, round(amount.size(settings.max_reads).reads))
+    some = random.Random(0).sample(everything, min(len(everything), drawn))
     distinct = list(dict.fromkeys(some))
+    # A whole sample has more repeats than its first reads.
     share = sum(map(len, distinct)) / max(1, sum(map(len, some))) if settings.unit != "joined" else 1
-    return Estimate(reads_in, size, share, distinct[:_EXAMPLES])
+    return Estimate(replace(amount, distinct_share=share), distinct[:_EXAMPLES])
 
 
 def _passes(read: str, settings: Settings) -> bool:

@@ -21,6 +21,7 @@ class Layout:
         self.root = root = Path(outdir)
         self.report = root / "report.html"
         self.logs = root / "logs"
+        self.standing = root / "logs/status.json"
         self.set_aside = root / "set_aside"
 
         self.run_description = root / "frozen/run.json"
@@ -99,6 +100,9 @@ class Layout:
     def receipt(self, rule: str, sample: str | None = None) -> Path:
         """Says what a job's results were made from."""
         return self.root / (f"receipts/{rule}/{sample}.json" if sample else f"receipts/{rule}.json")
+
+    def snakemake_log(self, started: str) -> Path:
+        return self.logs / f"snakemake/{started}.txt"
 
     def log(self, rule: str, sample: str | None = None) -> Path:
         return self.logs / (f"{rule}/{sample}.log" if sample else f"{rule}.log")

@@ -7,6 +7,7 @@ reads the config and the sheet. Jobs get its settings through the environment, a
 import atexit
 import itertools
 import json
+import logging
 import os
 import re
 from collections.abc import Callable, Collection, Mapping
@@ -22,19 +23,16 @@ from readvec.cohort.flags import verdict_lines
 from readvec.common.files import read_json, recorded, write_json
 from readvec.common.kraken import check_program
 from readvec.common.locks import scratch_folder
-from readvec.common.settings import Settings, parse_settings
-from readvec.models.info import KMER_INFO, ModelInfo
-from readvec.models.source import KMER
+from readvec.common.settings import Settings, parse_settings, schema
+from readvec.models.info import ModelInfo
+from readvec.planning.catalogue import CATALOGUE
+from readvec.planning.journal import Journal
 from readvec.planning.layout import Layout
 from readvec.planning.plan import Plan
 from readvec.planning.sizing import Size, Sizing
 from readvec.reads.manifest import manifest_path
 from readvec.samples.sample import Sample
 
-# What a dry run sizes jobs by until the model has been fetched: the default model's shape.
-_UNFETCHED = replace(
-    KMER_INFO, family="", width=512, layers=12, context=2048, bases_per_token=6.0, layer_weights=16 * 512**2
-)
 ANY_SAMPLE = "[^/]+"
 _instances = itertools.count()  # another workflow may use this one as a module more than once
 
@@ -47,12 +45,18 @@ def settings_of(config: Mapping[str, Any], home: Path) -> Settings:
     return settings
 
 
+def _written_at(path: Path) -> int | None:
+    return path.stat().st_mtime_ns if path.exists() else None
+
+
 class Run:
     def __init__(self, settings: Settings, variable: str, plan: Plan | None) -> None:
         self.settings, self.layout = settings, Layout(settings.outdir)
         self.variable = variable  # of the environment
         self.plan = plan  # None inside a job
-        self._quality_at_start = self._quality_written_at()
+        self._written_at_start = {
+            path: _written_at(path) for path in (self.layout.quality, self.layout.report)
+        }
 
     @classmethod
     def submitting(cls, config: Mapping[str, Any], home: Path, in_conda: bool) -> Self:
@@ -136,30 +140,35 @@ class Run:
     def model(self) -> ModelInfo:
         if (fetched := recorded(self.layout.model)) and fetched["name"] == self.settings.model:
             return ModelInfo(**fetched)
-        return KMER_INFO if self.settings.model == KMER else _UNFETCHED
+        # Until the model has been fetched. Any other is sized as the default one.
+        return CATALOGUE.get(self.settings.model) or replace(
+            CATALOGUE[schema()["model"]["default"]], licence=None
+        )
+
+    def follow(self, logger: logging.Logger, is_dry_run: Callable[[], bool]) -> None:
+        """Keep a record of where the run stands, from what Snakemake logs."""
+        if self.plan:
+            logger.addFilter(Journal(self.plan, self.closing_message, is_dry_run))
 
     def closing_message(self) -> str:
         layout = self.layout
-        lines = [*self.notices, f"The results are in {layout.root}.", self.model.licence_notice]
-        if self._has_current_quality():
+        lines = [*self.notices, self.model.licence_notice]
+        if self._is_current(layout.quality, despite={layout.receipt("report")}):
             tables = layout.quality, layout.permanova, layout.differential, layout.clusters
             lines += [*Findings(layout.study_description, *tables).lines(), *verdict_lines(layout.quality)]
-        return "\n".join(filter(None, lines))
+        report = f", and the report is {layout.report}" * self._is_current(layout.report, despite=set())
+        return "\n".join(filter(None, [*lines, f"The results are in {layout.root}{report}."]))
 
-    def _has_current_quality(self) -> bool:
-        """A run that stops short of the cohort leaves the table of an earlier one."""
-        if not (self.plan and (written_at := self._quality_written_at())):
+    def _is_current(self, path: Path, despite: set[Path]) -> bool:
+        """A run that stops short of a file leaves that of an earlier one."""
+        if not (self.plan and (written_at := _written_at(path))):
             return False
-        was_outdated = self.plan.changes.frozen or self.plan.stale - {self.layout.receipt("report")}
-        return not was_outdated or written_at != self._quality_at_start
-
-    def _quality_written_at(self) -> int | None:
-        return self.layout.quality.stat().st_mtime_ns if self.layout.quality.exists() else None
+        was_outdated = self.plan.changes.frozen or self.plan.stale - despite
+        return not was_outdated or written_at != self._written_at_start[path]
 
     def counted_at(self, name: str, job: str) -> int | None:
         """Changes whenever more is known of the size of a sample's job."""
-        path = self._counts(name, job)
-        return path.stat().st_mtime_ns if path and path.exists() else None
+        return _written_at(path) if (path := self._counts(name, job)) else None
 
     def sizing(self, name: str, job: str) -> Sizing:
         """Exact for all but chunk_reads, by the time that the job starts."""

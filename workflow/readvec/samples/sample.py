@@ -45,6 +45,11 @@ class Sample:
     def roles(self) -> list[str]:
         return [role for lane in self.lanes for role in lane.roles]
 
+    @property
+    def mates(self) -> int:
+        """How many of its reads `max_reads` counts as one."""
+        return 2 if any(lane.fastq_2 or lane.interleaved for lane in self.lanes) else 1
+
     def seen(self) -> list[dict[str, str]]:
         """Where each file is, and its stamp."""
         return [{"at": portable(file), "stamp": stamp(file)} for file in self.files]

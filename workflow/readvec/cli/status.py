@@ -1,0 +1,84 @@
+"""`readvec status`: where the run in this folder stands. It changes nothing, and opens no reads or tables."""
+
+import argparse
+import time
+from collections.abc import Iterator
+from pathlib import Path
+
+from readvec.cli.project import config_of
+from readvec.common.amounts import duration
+from readvec.common.errors import ReadvecError, first_line, some_of
+from readvec.common.files import recorded
+from readvec.planning.holdings import names_matching
+from readvec.planning.layout import Layout
+from readvec.planning.run import settings_of
+from readvec.planning.standing import Standing
+from readvec.samples.sheet import Sheet
+
+
+def main(arguments: argparse.Namespace) -> None:
+    settings = settings_of(config_of(arguments), Path())
+    layout = Layout(settings.outdir)
+    if saved := recorded(layout.standing):
+        lines = list(_of_a_run(Standing(**saved), layout))
+    else:
+        lines = [_without_a_record(layout)]
+    if frozen := recorded(layout.cohort_description):
+        lines += _sheet_changes(Path(settings.samples), frozen["samples"])
+    print("\n".join(lines))
+
+
+def _of_a_run(standing: Standing, layout: Layout) -> Iterator[str]:
+    is_lost = standing.is_lost
+    if is_lost:
+        standing.state = "interrupted"
+    if standing.state == "running":
+        yield (
+            f"Running for {duration(time.time() - standing.started)} "
+            f"on {standing.host}, as process {standing.pid}."
+        )
+    else:
+        when = time.strftime("%F %T", time.localtime(standing.updated))
+        took = duration(standing.updated - standing.started)
+        yield f"{standing.state.capitalize()} at {when}, after {took}."
+    yield f"Embedded: {standing.progress()}."
+    yield from (f"warning: {text}" for text in standing.warnings if text not in standing.closing)
+    if standing.state == "running":
+        yield from [f"Now: {standing.doing}."] * bool(standing.doing)
+        yield from standing.failures
+        yield f"The logs are in {layout.logs}."
+    else:
+        yield from standing.ending()
+    if is_lost:
+        yield (
+            f"Snakemake (process {standing.pid} on {standing.host}) was killed or is suspended. Once it and "
+            "its jobs are gone, lift its lock first: run that command with --unlock."
+        )
+
+
+def _without_a_record(layout: Layout) -> str:
+    if finished := names_matching(layout.stats("*")):
+        report = f" The report is {layout.report}." * layout.report.exists()
+        return (
+            f"No run is on record in {layout.root}, but it holds results for {some_of(finished)}.{report}\n"
+            "`readvec run -n` lists what is left to do."
+        )
+    return (
+        f"Not started: no run has begun in {layout.root}. Start one with `readvec run`.\n"
+        "For a run that was given --configfile or --config, give the same here."
+    )
+
+
+def _sheet_changes(sheet: Path, in_run: list[str]) -> list[str]:
+    if not sheet.exists():  # the run may have been given another
+        return []
+    try:
+        listed = {sample.name for sample in Sheet(sheet).samples}
+    except ReadvecError as error:
+        return [f"The next run would be refused: {first_line(error)}"]
+    changes = {"has gained": listed - set(in_run), "has lost": set(in_run) - listed}
+    return [
+        f"Since that run began, {sheet} {how} {some_of(sorted(names))}."
+        for how, names in changes.items()
+        if names
+    ]
