@@ -1,17 +1,27 @@
 """A working directory with a sheet, and two ways to run the workflow in it."""
 
+import io
 import json
 import re
 from collections import defaultdict
-from contextlib import chdir
+from contextlib import chdir, redirect_stdout
+from importlib import import_module
 
-from helpers import REPO, SNAKEMAKE, call, write_fastq
+from helpers import READVEC, REPO, SNAKEMAKE, call, write_fastq
 from readvec.cli import cohort_steps, sample_steps
+from readvec.cli.main import _parser
 from readvec.cohort.flags import samples_by_flag
 from readvec.cohort.quality import read_quality
 from readvec.common.settings import parse_settings
 from readvec.planning.changes import make_changes
 from readvec.planning.plan import Plan
+
+
+def output_of(command, *arguments):
+    """Of a readvec command, in this process."""
+    with redirect_stdout(io.StringIO()) as output:
+        import_module(f"readvec.cli.{command}").main(_parser().parse_args([command, *arguments]))
+    return output.getvalue()
 
 
 class Project:
@@ -32,8 +42,11 @@ class Project:
         )
         return self
 
+    def _settings(self, config):
+        return ["--config", *(f"{key}={value}" for key, value in (self.config | config).items())]
+
     def command(self, *arguments, profile="profiles/local", **config):
-        settings = [f"{key}={value}" for key, value in (self.config | config).items()]
+        """For the checkout's folder."""
         return [
             *SNAKEMAKE,
             *map(str, arguments),
@@ -41,9 +54,16 @@ class Project:
             profile,
             "-d",
             self.folder,
-            "--config",
-            *settings,
+            *self._settings(config),
         ]
+
+    def readvec(self, *arguments, **config):
+        """A command for the project's folder."""
+        return [*READVEC, *map(str, arguments), *self._settings(config)]
+
+    def status(self):
+        with chdir(self.folder):
+            return output_of("status", *self._settings({}))
 
     def run(self, *arguments, succeeds=True, env=None, **config):
         return call(*self.command(*arguments, **config), cwd=REPO, succeeds=succeeds, env=env)

@@ -71,7 +71,7 @@ def test_plan_counts_and_writes_nothing(tmp_path):
     settings = ["samples=samples.tsv", f"model={NT_V2}", "max_reads=1000"]
     output = call(*READVEC, "plan", "--config", *settings, cwd=tmp_path)
     assert re.search(r"a +1,200 +1,000 +1 .*\nblank +0 +0 +0 .*\nall samples +1,200 +1,000 ", output)
-    assert "Assumptions" in output
+    assert "scaled up from a short run just now" in output
     assert not project.results.exists()
 
 

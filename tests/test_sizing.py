@@ -113,7 +113,7 @@ def test_a_cluster_that_soon_forgets_jobs_needs_sacct(tmp_path, monkeypatch, sec
 def test_estimates_from_the_head_of_a_file(tmp_path, monkeypatch, name):
     monkeypatch.setattr(estimate, "HEAD_BYTES", 100_000)
     sample = sample_of(write_fastq(tmp_path / name, random_sequences([150, 50] * 10_000)))
-    found = estimate.estimate(sample, with_defaults(min_length=100, max_reads=5000))
-    assert (found.reads_in, found.size.reads, found.size.bases) == pytest.approx(
+    found = estimate.estimate(sample, with_defaults(min_length=100)).amount
+    assert (found.reads_in, found.size(5000).reads, found.size(5000).bases) == pytest.approx(
         (20_000, 2500, 375_000), rel=0.05
     )

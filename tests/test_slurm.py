@@ -88,6 +88,7 @@ def test_the_embed_job_gets_two_gpus_and_runs_two_ranks_once(project, undisturbe
     assert (log.count("rank 0 of 2 is ready"), log.count("rank 1 of 2 is ready")) == (1, 1)
     assert project.stats(name)["chunks_by_rank"].keys() == {"0", "1"}
     assert same_rows(project.table(name), undisturbed)
+    assert re.match("Finished.*\nEmbedded: 1/1 samples, 400/400 reads", project.status())
     assert (project.results / f"cohort/summaries/{name}.json").exists()
     assert not [*project.folder.rglob("ran"), *REPO.glob("ran")]
 
@@ -109,11 +110,12 @@ def test_two_nodes_of_two_ranks_on_the_sites_gpu_partition(project, undisturbed,
 
 def test_a_small_sample_asks_for_one_gpu_and_fails_if_torch_cannot_use_it(project):
     project.run("--until", "chunk_reads")
-    output = project.run(
-        "results/stats/s.json", *PROMPTLY, "--retries", 0, profile="slurm", device="auto", succeeds=False
-    )
+    arguments = "results/stats/s.json", *PROMPTLY, "--retries", 0, "--profile", REPO / "slurm"
+    output = call(*project.readvec("run", *arguments, device="auto"), cwd=project.folder, succeeds=False)
     assert "gres/gpu=1" in jobs_of(project, "embed")[0]["tres-alloc"]
     assert "error: this job is to run on GPUs, but torch" in output
+    assert output.partition("The run took")[2].count("error: ") == 1
+    assert project.status().startswith("Failed")
 
 
 def test_scancel_preemption_and_a_time_out_lose_nothing(project, undisturbed):
@@ -182,6 +184,7 @@ def test_edits_do_not_reach_jobs_that_wait_in_a_hidden_partition(tmp_path):
     )
     try:
         wait_for(lambda: jobs_of(project, "chunk_reads"))
+        assert project.status().startswith("Running")
         project.write_sheet(("a", "other.fq"), ("typo", "gone.fq"))
         config.write_text("clusters: 7\nmin_length: 99\noutdir: [half typed\n")
     finally:

@@ -1,4 +1,4 @@
-"""A run's progress: one line that is drawn again and again on a terminal, and plain lines elsewhere."""
+"""A run's progress: two lines that are drawn again and again on a terminal, and plain lines elsewhere."""
 
 import sys
 import time
@@ -12,12 +12,12 @@ from readvec.planning.standing import Standing
 
 class Display:
     def __init__(self) -> None:
-        self._bar: tqdm | None = None
+        self._lines: list[tqdm] = []
         self._said: set[str] = set()
-        self._last_progress, self._next_line_at = "", 0.0
+        self._next_line_at = 0.0
 
     def say(self, text: str, stream: TextIO) -> None:
-        """Above the progress line."""
+        """Above those two lines."""
         self._said.add(text.removeprefix("warning: "))
         tqdm.write(text, stream)
         stream.flush()
@@ -36,31 +36,33 @@ class Display:
             self.say_once(
                 f"warning: a job failed: {failure.removeprefix('error: ').splitlines()[0]}", sys.stderr
             )
-        text = " | ".join(filter(None, [standing.progress(), standing.doing]))
         if sys.stdout.isatty():
-            self._draw(standing.share_done, text)
-        elif standing.doing and text != self._last_progress and standing.updated >= self._next_line_at:
-            self.say(f"{time.strftime('%T')} {text}", sys.stdout)
-            # Ever further apart, so that a run of days fills no screens.
+            self._draw(standing)
+        elif standing.has_jobs and standing.doing and standing.updated >= self._next_line_at:
+            print(f"{time.strftime('%T')} {standing.progress()} | {standing.doing}", flush=True)
+            # Ever further apart, so that a run of days fills few screens.
             pause = min(max(5, (standing.updated - standing.started) / 3), 1800)
-            self._last_progress, self._next_line_at = text, standing.updated + pause
+            self._next_line_at = standing.updated + pause
 
-    def _draw(self, share: float, text: str) -> None:
-        if self._bar is None:
-            form = "{percentage:3.0f}% |{bar:10}| {desc}"
-            self._bar = tqdm(total=1, bar_format=form, dynamic_ncols=True, leave=False, file=sys.stdout)
-        self._bar.n = share
-        self._bar.set_description_str(text)
+    def _draw(self, standing: Standing) -> None:
+        self._lines = self._lines or [
+            tqdm(total=1, bar_format=form, dynamic_ncols=True, leave=False, file=sys.stdout)
+            for form in ("{percentage:3.0f}% |{bar:10}| {desc}", "     {desc}")
+        ]
+        bar, doing = self._lines
+        bar.n = min(standing.share_done, 0.99)  # the clusters and the report are still to come
+        bar.set_description_str(standing.progress())
+        doing.set_description_str(standing.doing)
 
     def end(self, standing: Standing) -> None:
         self.close()
         stream = sys.stdout if standing.state == "finished" else sys.stderr
         took = duration(standing.updated - standing.started)
         summary = [f"Embedded: {standing.progress()}. The run took {took}.", ""] * standing.has_jobs
-        lines = [line for line in summary + standing.ending() if not line or line not in self._said]
+        # Notices, such as that of a licence, may stand above already.
+        lines = summary + [line for line in standing.ending() if line not in self._said]
         print(*lines, sep="\n", file=stream, flush=True)
 
     def close(self) -> None:
-        if self._bar is not None:
-            self._bar.close()
-            self._bar = None
+        while self._lines:
+            self._lines.pop().close()

@@ -102,7 +102,7 @@ def _follow(snakemake: subprocess.Popen[str], display: Display, signals: _Signal
             last = standing
         if signals.is_stopping:  # what Snakemake says to that is a traceback
             display.close()
-            display.say_once("Stopping the jobs. On a cluster, that can take a few minutes.", sys.stderr)
+            display.say_once("Stopping the jobs.", sys.stderr)
         elif standing:
             display.show(standing)
         elif not line.startswith(_GREETINGS):

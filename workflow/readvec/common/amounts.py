@@ -10,7 +10,7 @@ def short_count(count: float) -> str:
 
 def duration(seconds: float) -> str:
     if seconds < 100:
-        return f"{seconds:.1f} s" if 0 < seconds < 10 else f"{seconds:.0f} s"
+        return f"{round(seconds, 1 if seconds < 10 else 0):g} s"
     return f"{seconds / 60:.0f} min" if seconds < 6000 else f"{seconds / 3600:,.1f} h"
 
 

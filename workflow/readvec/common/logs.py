@@ -25,6 +25,8 @@ def append_errors_to(log: Path) -> None:
     log.unlink(missing_ok=True)
     log.symlink_to(kept.name)
     signal.signal(signal.SIGTERM, _note_and_stop)
+    if signal.getsignal(signal.SIGINT) != signal.SIG_IGN:  # a KeyboardInterrupt would wait for busy threads
+        signal.signal(signal.SIGINT, _note_and_stop)
 
 
 def _note_and_stop(number: int, _: object) -> None:

@@ -1,5 +1,7 @@
 """The jobs of a run that are under way or have failed, from the events in Snakemake's log."""
 
+import math
+import time
 from collections import defaultdict
 from collections.abc import Mapping
 from dataclasses import dataclass
@@ -45,7 +47,7 @@ class Activity:
     def __init__(self, layout: Layout, tally: Tally) -> None:
         self._layout, self._tally = layout, tally
         self._jobs: dict[int, _Job] = {}
-        self._failed: dict[int, tuple[str, str]] = {}  # the cause, and where it stands
+        self._failed: dict[int, tuple[float, str, str]] = {}  # when, why, and where that stands
         self.warnings: list[str] = []
 
     def start(self, event: Mapping[str, Any]) -> None:
@@ -80,14 +82,15 @@ class Activity:
         cause = next(filter(None, map(cause_in, logs[:1])), by_cluster) or (
             f"a job of the rule {rule} ended without a message. It may have been killed for want of memory."
         )
-        self._failed[event["jobid"]] = cause, " and ".join(map(str, logs)) or f"the rule {rule}"
+        self._failed[event["jobid"]] = time.time(), cause, " and ".join(map(str, logs)) or f"the rule {rule}"
 
     def look(self) -> None:
         for job in self._jobs.values():
             self._look_at(job)
 
-    def failures(self) -> list[str]:
-        return failure_lines(self._failed.values(), self._layout.logs)
+    def failures(self, before: float = math.inf) -> list[str]:
+        failed = [(cause, place) for when, cause, place in self._failed.values() if when < before]
+        return failure_lines(failed, self._layout.logs)
 
     def doing(self) -> str:
         samples: dict[str, list[str]] = defaultdict(list)

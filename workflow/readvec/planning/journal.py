@@ -2,6 +2,7 @@
 
 import atexit
 import logging
+import math
 import os
 import shlex
 import signal
@@ -38,7 +39,8 @@ class Journal(logging.Filter):
         self._lock, self._has_ended = threading.RLock(), threading.Event()
         self._ticker = threading.Thread(target=self._tick, daemon=True)
         self._errors: list[str] = []  # Snakemake's own, since it last started a job
-        self._is_run = self._is_interrupted = False
+        self._is_run = False
+        self._interrupted_at: float | None = None
         self._recorded = 0.0
 
     def filter(self, record: logging.LogRecord) -> bool:
@@ -56,8 +58,8 @@ class Journal(logging.Filter):
         if self._watcher:
             log = self._plan.layout.snakemake_log(time.strftime("%F-%H%M%S"))
             self._watcher.divert_output(log)
-            self._standing.log, self._standing.doing = str(log), "planning the jobs"
-            self._watcher.tell(self._standing)
+            self._standing.log = str(log)
+            self._publish()
         self._is_run = True
         atexit.register(self._end)
 
@@ -73,7 +75,7 @@ class Journal(logging.Filter):
             self._activity.start(fields)
         elif event == "job_finished":
             self._activity.finish(fields["job_id"])
-        elif event == "job_error" and not self._is_interrupted:
+        elif event == "job_error":
             self._activity.fail(fields)
         elif event == "error":
             self._errors.append(record.getMessage().strip())
@@ -85,7 +87,7 @@ class Journal(logging.Filter):
         handlers = {number: signal.getsignal(number) for number in (signal.SIGINT, signal.SIGTERM)}
 
         def note(number: int, frame: FrameType | None) -> None:
-            self._is_interrupted = True
+            self._interrupted_at = self._interrupted_at or time.time()
             if callable(handler := handlers[signal.Signals(number)]):
                 handler(number, frame)
 
@@ -104,10 +106,10 @@ class Journal(logging.Filter):
         standing = self._standing
         if standing.has_jobs:
             self._ticker.join()
-        if self._is_interrupted or self._errors:
-            standing.state = "interrupted" if self._is_interrupted else "failed"
+        if self._interrupted_at or self._errors:
+            standing.state = "interrupted" if self._interrupted_at else "failed"
         elif self._is_dry_run():  # `--executor dryrun` shows only after the start
-            standing.state = "finished"
+            standing.state, standing.closing = "finished", [f"The dry run is in {standing.log}."]
         else:
             standing.state = "finished"
             with suppress(OSError):
@@ -121,10 +123,13 @@ class Journal(logging.Filter):
         with self._lock:
             with suppress(OSError):
                 activity.look()
-            standing.updated, standing.doing = time.time(), activity.doing()
-            standing.warnings, standing.failures = activity.warnings, activity.failures()
+            standing.updated = time.time()
+            standing.doing = activity.doing() if standing.has_jobs else "planning the jobs"
+            standing.warnings = activity.warnings
+            # An interrupt ends jobs too, and they may be the first to get it.
+            standing.failures = activity.failures(before=(self._interrupted_at or math.inf) - 1)
             if standing.state == "failed" and not standing.failures:
-                standing.failures = self._errors[:1]
+                standing.failures = [f"error: {self._errors[0]}"]
             self._tally.enter_in(standing)
         is_due = standing.state != "running" or standing.updated - self._recorded >= SECONDS_BETWEEN_RECORDS
         if standing.has_jobs and is_due:
@@ -132,5 +137,5 @@ class Journal(logging.Filter):
             with suppress(OSError):
                 write_json(self._plan.layout.standing, asdict(standing))
         is_heard = not self._watcher or self._watcher.tell(standing)
-        if not is_heard and standing.state == "running" and not self._is_interrupted:
+        if not is_heard and standing.state == "running" and not self._interrupted_at:
             os.killpg(0, signal.SIGINT)  # `readvec run` was killed, and its run must not go on unseen

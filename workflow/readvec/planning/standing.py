@@ -1,5 +1,6 @@
 """Where a run stands. Snakemake's process keeps this up to date, for `readvec run` and `readvec status`."""
 
+import math
 import os
 import socket
 import time
@@ -61,13 +62,15 @@ class Standing:
             parts.append(f"{short_count(self.reads_done)}/{about}{short_count(self.reads)} reads")
         if self.state == "running" and self.rate and self.reads and self.reads_done < self.reads:
             parts.append(f"{short_count(self.rate)} reads/s")
-            parts.append(f"{duration((self.reads - self.reads_done) / self.rate)} left")
+            parts.append(f"{duration(math.ceil((self.reads - self.reads_done) / self.rate))} left")
         return ", ".join(parts)
 
     def ending(self) -> list[str]:
         """The results, or the cause and the next step."""
         if self.state == "finished":
             return self.closing
+        if self.state == "failed" and not self.has_jobs:
+            return self.failures
         log = [f"Snakemake's own output is in {self.log}."] * bool(self.log)
         if self.state == "failed":
             step = "The run failed. All finished work is kept. Mend the cause, and run this again:"
