@@ -124,5 +124,7 @@ def test_status_follows_plain_snakemake_and_changes_nothing(project):
         os.killpg(run.pid, signal.SIGINT)
         assert "Terminating processes on user request" in run.communicate(timeout=60)[0]
     before = snapshot(project.folder)
-    assert re.match(r"Interrupted at (.|\n)*run this again:\n  snakemake --profile ", project.status())
+    assert re.fullmatch(
+        r"Interrupted at (.|\n)*run this again:\n  snakemake --profile .*\n", project.status()
+    )
     assert snapshot(project.folder) == before

@@ -80,6 +80,9 @@ def test_as_a_module(tmp_path):
     )
     call(*SNAKEMAKE, "results/embeddings/s.parquet", "--cores", 1, cwd=tmp_path)
     assert len(open_table(project.table("s"))) == 9
+    assert re.fullmatch(
+        "Finished.*\nEmbedded: 1/1 samples, 9/9 reads.\nThe results are in results.\n", project.status()
+    )
     assert "readvec_report" in call(*SNAKEMAKE, "-n", cwd=tmp_path)
 
 
@@ -99,6 +102,10 @@ def test_a_finished_run_has_nothing_to_do_wherever_and_however_jobs_would_run(fi
     targets = "all", "results/embeddings/a.parquet", "results/stats/b.json"
     resources = "--set-resources", "embed:mem_mb=9", "embed:slurm_partition=other"
     assert finished.would_run(*targets, *resources, gpus=3, ranks=2, nodes=2, chunk_bases=99) == {}
+
+
+def test_status_has_the_end_of_a_run_by_plain_snakemake(finished):
+    assert re.fullmatch(r"Finished at (.|\n)*the report is results/report.html.\n", finished.status())
 
 
 def test_other_settings_are_refused_before_any_job(project):
@@ -243,7 +250,7 @@ def test_an_outdir_of_format_1_gains_a_sample(tmp_path):
     tables = snapshot(project.results / "embeddings")
     output = project.add_samples(new=some_reads(9, 3)).run()
     assert output.count("rule embed:") == 1
-    assert "  empty (no reads were embedded): blank" in output.splitlines()[-4:]
+    assert "  empty (no reads were embedded): blank" in output.splitlines()[-5:]
     assert tables.items() < snapshot(project.results / "embeddings").items()
     assert np.array_equal(
         open_table(project.table("pond")).vectors(), load_model("kmer").embed(some_reads(12, 1))

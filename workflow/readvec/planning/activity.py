@@ -1,6 +1,7 @@
 """The jobs of a run that are under way or have failed, from the events in Snakemake's log."""
 
 import math
+import re
 import time
 from collections import defaultdict
 from collections.abc import Mapping
@@ -30,6 +31,7 @@ _DOING = {
     "report": "writing the report",
 }
 _MOST_WARNINGS = 20
+_AFTER_THE_CAUSE = re.compile("sbatch call:|For further error details")  # in what a cluster's executor says
 
 
 @dataclass
@@ -78,7 +80,7 @@ class Activity:
         if job := self._jobs.pop(event["jobid"], None):
             self._look_at(job)
         logs, rule = [log for log in map(Path, event["log"]) if log.exists()], event["rule_name"]
-        by_cluster = str(event["rule_msg"] or "").partition("For further error details")[0].strip()
+        by_cluster = _AFTER_THE_CAUSE.split(str(event["rule_msg"] or ""))[0].strip()
         cause = next(filter(None, map(cause_in, logs[:1])), by_cluster) or (
             f"a job of the rule {rule} ended without a message. It may have been killed for want of memory."
         )

@@ -10,8 +10,9 @@ import sys
 import threading
 import time
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import chdir, suppress
 from dataclasses import asdict
+from pathlib import Path
 from types import FrameType
 
 from readvec.common.files import write_json
@@ -33,6 +34,7 @@ class Journal(logging.Filter):
     def __init__(self, plan: Plan, closing: Callable[[], str], is_dry_run: Callable[[], bool]) -> None:
         super().__init__()
         self._plan, self._closing, self._is_dry_run = plan, closing, is_dry_run
+        self._folder = Path.cwd()  # under --directory, Snakemake leaves it before it exits
         self._watcher = Watcher.of_this_process()
         command = self._watcher.command if self._watcher else shlex.join(["snakemake", *sys.argv[1:]])
         self._standing = Standing(command, len(plan.samples))
@@ -103,20 +105,22 @@ class Journal(logging.Filter):
 
     def _end(self) -> None:
         self._has_ended.set()
-        standing = self._standing
-        if standing.has_jobs:
+        if self._standing.has_jobs:
             self._ticker.join()
-        if self._interrupted_at or self._errors:
-            standing.state = "interrupted" if self._interrupted_at else "failed"
-        elif self._is_dry_run():  # `--executor dryrun` shows only after the start
-            standing.state, standing.closing = "finished", [f"The dry run is in {standing.log}."]
-        else:
-            standing.state = "finished"
-            with suppress(OSError):
-                self._activity.finish_all()
-                idle = ["Nothing is left to do."] * (not standing.has_jobs)
-                standing.closing = idle + self._closing().splitlines()
-        self._publish()
+        with chdir(self._folder):
+            if self._interrupted_at or self._errors:
+                self._standing.state = "interrupted" if self._interrupted_at else "failed"
+            else:
+                self._standing.state = "finished"
+                with suppress(OSError):
+                    self._activity.finish_all()
+                    self._standing.closing = self._closing_lines()
+            self._publish()
+
+    def _closing_lines(self) -> list[str]:
+        if self._is_dry_run():  # `--executor dryrun` shows only after the start
+            return [f"The dry run is in {self._standing.log}."]
+        return ["Nothing is left to do."] * (not self._standing.has_jobs) + self._closing().splitlines()
 
     def _publish(self) -> None:
         standing, activity = self._standing, self._activity
@@ -135,7 +139,7 @@ class Journal(logging.Filter):
         if standing.has_jobs and is_due:
             self._recorded = standing.updated
             with suppress(OSError):
-                write_json(self._plan.layout.standing, asdict(standing))
+                write_json(self._folder / self._plan.layout.standing, asdict(standing))
         is_heard = not self._watcher or self._watcher.tell(standing)
         if not is_heard and standing.state == "running" and not self._interrupted_at:
             os.killpg(0, signal.SIGINT)  # `readvec run` was killed, and its run must not go on unseen
