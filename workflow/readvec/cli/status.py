@@ -9,22 +9,21 @@ from readvec.cli.project import config_of
 from readvec.common.amounts import duration
 from readvec.common.errors import ReadvecError, first_line, some_of
 from readvec.common.files import recorded
+from readvec.common.settings import parse_settings
 from readvec.planning.holdings import names_matching
 from readvec.planning.layout import Layout
-from readvec.planning.run import settings_of
 from readvec.planning.standing import Standing
 from readvec.samples.sheet import Sheet
 
 
 def main(arguments: argparse.Namespace) -> None:
-    settings = settings_of(config_of(arguments), Path())
-    layout = Layout(settings.outdir)
+    layout = Layout(parse_settings(config_of(arguments)).outdir)
     if saved := recorded(layout.standing):
         lines = list(_of_a_run(Standing(**saved), layout))
     else:
         lines = [_without_a_record(layout)]
-    if frozen := recorded(layout.cohort_description):
-        lines += _sheet_changes(Path(settings.samples), frozen["samples"])
+    if (run := recorded(layout.run_description)) and (cohort := recorded(layout.cohort_description)):
+        lines += _sheet_changes(Path(run["settings"]["samples"]), cohort["samples"])
     print("\n".join(lines))
 
 
@@ -70,12 +69,10 @@ def _without_a_record(layout: Layout) -> str:
 
 
 def _sheet_changes(sheet: Path, in_run: list[str]) -> list[str]:
-    if not sheet.exists():  # the run may have been given another
-        return []
     try:
         listed = {sample.name for sample in Sheet(sheet).samples}
     except ReadvecError as error:
-        return [f"The next run would be refused: {first_line(error)}"]
+        return [f"Its sheet can no longer be read: {first_line(error)}"]
     changes = {"has gained": listed - set(in_run), "has lost": set(in_run) - listed}
     return [
         f"Since that run began, {sheet} {how} {some_of(sorted(names))}."

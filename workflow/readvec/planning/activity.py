@@ -54,7 +54,8 @@ class Activity:
 
     def start(self, event: Mapping[str, Any]) -> None:
         # Under `--quiet progress`, that its output is in use is the only news of a job's end.
-        for number in [number for number, job in self._jobs.items() if job.outputs & set(event["input"])]:
+        inputs = set(event["input"])
+        for number in [number for number, job in self._jobs.items() if job.outputs & inputs]:
             self.finish(number)
         self._failed.pop(event["jobid"], None)
         log, sample = next(map(Path, event["log"]), None), event["wildcards"].get("sample", "")

@@ -50,7 +50,7 @@ class Journal(logging.Filter):
         if event == "workflow_started" and not self._is_dry_run():
             self._begin()
         elif self._is_run:
-            with self._lock, suppress(OSError):  # a file that cannot be read must not stop the run
+            with self._lock, suppress(Exception):  # no flaw in this record is worth a run of days
                 self._note(event, record)
         return True
 
@@ -105,7 +105,7 @@ class Journal(logging.Filter):
 
     def _end(self) -> None:
         self._has_ended.set()
-        if self._standing.has_jobs:
+        if self._ticker.is_alive():
             self._ticker.join()
         with chdir(self._folder):
             if self._interrupted_at or self._errors:
