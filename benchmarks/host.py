@@ -58,7 +58,7 @@ class WithoutModel(Embedder):
 
     def __init__(self) -> None:
         super().__init__(WIDE, SETTINGS)
-        self._tokenizer = KmerTokenizer(Vocabulary(GOLDEN / "nt-v2/model/vocab.txt"))
+        self._tokenizer = KmerTokenizer(Vocabulary.read(GOLDEN / "nt-v2/model/vocab.txt"))
         self._vectors = np.random.default_rng(0).normal(size=(70_000, WIDE.width)).astype(np.float16)
 
     def expect(self, sequences: int, bases: int, examples: Sequence[str] = ()) -> None:
@@ -68,7 +68,8 @@ class WithoutModel(Embedder):
         return make_plan(sequences, self._tokenizer, 2048, both_strands=False)
 
     def _start(self, prepared: Plan, advance: Advance) -> Callable[[], Computed]:
-        return lambda: Computed(self._vectors[: prepared.rows.shape[1]], prepared.sequences, self.method)
+        vectors = self._vectors[: prepared.rows.shape[1]]
+        return lambda: Computed(vectors, vectors[:, :0], prepared.sequences, self.method)
 
 
 def write_pairs(folder: Path, reads: int) -> Sample:

@@ -18,7 +18,7 @@ from pathlib import Path
 from typing import Any, Self
 from urllib.parse import quote, unquote
 
-from readvec.cohort.findings import Findings
+from readvec.cohort.findings import Findings, Tables
 from readvec.cohort.flags import verdict_lines
 from readvec.common.files import read_json, recorded, write_json
 from readvec.common.kraken import check_program
@@ -155,7 +155,8 @@ class Run:
         lines = [*self.notices, self.model.licence_notice]
         if self._is_current(layout.quality, despite={layout.receipt("report")}):
             tables = layout.quality, layout.permanova, layout.differential, layout.clusters
-            lines += [*Findings(layout.study_description, *tables).lines(), *verdict_lines(layout.quality)]
+            all_tables = Tables(*tables, layout.label_counts, layout.label_differential)
+            lines += [*Findings(layout.study_description, all_tables).lines(), *verdict_lines(layout.quality)]
         report = f", and the report is {layout.report}" * self._is_current(layout.report, despite=set())
         return "\n".join(filter(None, [*lines, f"The results are in {layout.root}{report}."]))
 
