@@ -6,6 +6,7 @@ imports only what it needs.
 
 import argparse
 import inspect
+import os
 from collections.abc import Callable
 from pathlib import Path
 from typing import get_args, get_origin
@@ -13,12 +14,13 @@ from typing import get_args, get_origin
 from readvec.cli.process import exit_at_once, start_lean
 from readvec.common.logs import append_errors_to
 
-_FOR_EACH_SAMPLE = ("chunk_reads", "embed", "merge", "summarise")
+_FOR_EACH_SAMPLE = ("chunk_reads", "embed", "merge", "small_sample", "summarise")
 
 
 def main(arguments: argparse.Namespace) -> None:
     if arguments.name in _FOR_EACH_SAMPLE:
         start_lean()
+    os.environ.setdefault("OPENBLAS_THREAD_TIMEOUT", "4")  # or its idle threads would spin
     step, parser = _step(arguments.name), argparse.ArgumentParser(f"readvec step {arguments.name}")
     parser.add_argument("--log", type=Path)
     for name, parameter in inspect.signature(step).parameters.items():
