@@ -21,10 +21,8 @@ $(PINS): envs/readvec.yaml envs/development.txt
 	$(BIN)/pip install --constraint $(PINS) --editable '.[test,lint]'
 	touch $@
 
-# The samples are so small that embedding them side by side is quickest.
 demo: install
-	$(BIN)/readvec run --configfile config/demo/config.yaml \
-		--set-threads chunk_reads=1 embed=1 merge=1 summarise=1
+	$(BIN)/readvec run --configfile config/demo/config.yaml
 	@echo
 	@echo "The demo is done. Open results/demo/report.html; the vectors are in results/demo/embeddings."
 	@echo "For your own reads:"

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from contextlib import AbstractContextManager, contextmanager, nullcontext
 from dataclasses import dataclass, field, replace
 from itertools import pairwise
+from multiprocessing.synchronize import Barrier
 from pathlib import Path
 
 import numpy as np
@@ -26,6 +27,7 @@ from readvec.reads.manifest import Manifest
 from readvec.tables.format import embedding_column, write_table
 
 KEPT_FOR_DRIFT = 512
+_starting_lines: list[Barrier] = []
 
 
 @dataclass
@@ -38,6 +40,12 @@ class Result:
     how: str = ""
     flops: float = 0.0  # of all reads, repeated ones too, without padding
     first_vectors: np.ndarray = field(default_factory=lambda: np.empty(0))
+
+
+def take_one_core(starting_line: Barrier) -> None:
+    """For a process that is measured together with one on each other core."""
+    torch.set_num_threads(1)
+    _starting_lines.append(starting_line)
 
 
 def write_chunks(reads: list[str], folder: Path, chunk_bases: int) -> None:
@@ -147,6 +155,8 @@ def _measured(reads: list[str], device: torch.device) -> Iterator[Result]:
         torch.cuda.reset_peak_memory_stats()
     else:
         Path("/proc/self/clear_refs").write_text("5")  # resets the peak resident size
+    for line in _starting_lines:
+        line.wait(timeout=600)
     start = time.perf_counter()
     yield result
     result.seconds = time.perf_counter() - start

@@ -168,7 +168,15 @@ def start_up(folder: Path) -> None:
     beyond = []
     for _ in range(3):
         start = time.perf_counter()
-        _run(folder, "step", "embed", *options, "--gpus=0", f"--threads={multiprocessing.cpu_count()}")
+        _run(
+            folder,
+            "step",
+            "embed",
+            *options,
+            "--gpus=0",
+            "--mem-mb=0",
+            f"--threads={multiprocessing.cpu_count()}",
+        )
         seconds, work = time.perf_counter() - start, read_work(Job.load(folder / "job.json").parts, 0)
         assert work
         beyond.append(seconds - work.seconds)

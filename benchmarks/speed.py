@@ -9,7 +9,7 @@ from collections.abc import Iterator
 from concurrent.futures import ProcessPoolExecutor, wait
 from contextlib import ExitStack
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, partial
 from operator import attrgetter
 from pathlib import Path
 
@@ -19,7 +19,7 @@ import torch
 
 from benchmarks import markdown
 from benchmarks.checkpoints import SHAPES, write_checkpoint
-from benchmarks.contenders import Baseline, Readvec, Result
+from benchmarks.contenders import Baseline, Readvec, Result, take_one_core
 from benchmarks.markdown import Row
 from benchmarks.workloads import LENGTHS, make_reads
 from readvec.common.errors import first_line
@@ -46,6 +46,7 @@ _PEERS = [
     f"{library} {precision}" for library in ("onnxruntime", "openvino") for precision in ("fp32", "int8")
 ]
 _ESSENTIAL = ("plain", "tuned", "readvec")
+_BY_CORE = ", a process a core"  # as a large job runs on a CPU, and as an expert could run the others
 _COLUMNS = [
     "model",
     "workload",
@@ -69,6 +70,7 @@ class Race:
     seconds: float = 3  # about how long each measurement lasts
     sample_reads: int = 40_000_000  # the size of job that readvec prepares for
     peers: bool = False
+    by_core: bool = False
 
 
 @dataclass(frozen=True)
@@ -87,7 +89,7 @@ def main() -> None:
     print(f"{hardware}, torch {torch.__version__}\n\n{markdown.header(_COLUMNS)}", flush=True)
     cases, race = (
         PRESETS[options.preset],
-        Race(options.rounds, options.seconds, options.sample_reads, options.peers),
+        Race(options.rounds, options.seconds, options.sample_reads, options.peers, device.type == "cpu"),
     )
     for name in options.models or cases:
         with tempfile.TemporaryDirectory() as scratch:
@@ -105,37 +107,58 @@ def compare(name: str, settings: Settings, workloads: list[str], race: Race) -> 
     precision = settings.precision if settings.precision in DTYPES else native_precisions(device)[0]
     contenders = ["plain", "tuned", *["tuned+compile"] * (device.type == "cuda"), "readvec"]
     contenders += ["readvec fp32", *_PEERS] * race.peers
+    if race.by_core:
+        contenders += [one + _BY_CORE for one in contenders if one != "plain" and "int8" not in one]
+    cores = {one: torch.get_num_threads() if one.endswith(_BY_CORE) else 1 for one in contenders}
     flops = race.seconds * measure_ceiling(device, DTYPES[precision])
     trials = [
         Trial(
             one,
             model,
             settings,
-            flops * _EXPECTED_SHARE[device.type].get(one, _USUAL_SHARE[device.type]),
+            flops
+            / cores[one]
+            * _EXPECTED_SHARE[device.type].get(one.removesuffix(_BY_CORE), _USUAL_SHARE[device.type]),
             race.sample_reads,
         )
         for one in contenders
     ]
     with ExitStack() as stack:
         # A process each, so that none inherits another's memory, caches or imports.
-        spawn = multiprocessing.get_context("spawn")
-        processes = {trial: stack.enter_context(ProcessPoolExecutor(1, spawn)) for trial in trials}
+        processes = {trial: _processes(cores[trial.contender], stack) for trial in trials}
         if device.type == "cuda":  # its host has the cores to load them side by side
-            wait([process.submit(start_up, trial) for trial, process in processes.items()])
+            wait([process.submit(start_up, trial) for trial, (process,) in processes.items()])
         for workload in workloads:
             rounds, ceiling = defaultdict(list), 0.0
             case = {"model": name, "workload": Path(workload).stem}
             for _ in range(race.rounds):
                 ceiling = max(ceiling, measure_ceiling(device, DTYPES[precision]))
-                for trial, process in list(processes.items()):
-                    outcome = process.submit(run_trial, trial, workload)
-                    if trial.contender not in _ESSENTIAL and (error := outcome.exception()):
+                for trial, own in list(processes.items()):
+                    outcomes = [process.submit(run_trial, trial, workload) for process in own]
+                    if trial.contender not in _ESSENTIAL and (error := outcomes[0].exception()):
                         yield case | {"contender": trial.contender, "how": f"failed: {first_line(error)}"}
                         del processes[trial]
                     else:
-                        rounds[trial.contender].append(outcome.result())
+                        rounds[trial.contender].append(_together([outcome.result() for outcome in outcomes]))
             yield from (case | row for row in _rows(rounds, ceiling))
             yield case | {"contender": "ceiling", "how": f"{precision}, {ceiling / 1e9:,.0f} GFLOP/s"}
+
+
+def _processes(count: int, stack: ExitStack) -> list[ProcessPoolExecutor]:
+    spawn = multiprocessing.get_context("spawn")
+    set_up = partial(take_one_core, spawn.Barrier(count)) if count > 1 else None
+    return [stack.enter_context(ProcessPoolExecutor(1, spawn, set_up)) for _ in range(count)]
+
+
+def _together(results: list[Result]) -> Result:
+    """They started at once, and the slowest counts."""
+    slowest, count = max(results, key=attrgetter("seconds")), len(results)
+    return replace(
+        slowest,
+        reads=count * slowest.reads,
+        flops=count * slowest.flops,
+        peak_bytes=count * slowest.peak_bytes,
+    )
 
 
 def measure_ceiling(device: torch.device, dtype: torch.dtype) -> float:
@@ -174,7 +197,7 @@ def _started(trial: Trial) -> tuple[Readvec | Baseline, float]:
     if trial.contender.startswith("readvec"):
         settings = replace(trial.settings, precision="fp32") if "fp32" in trial.contender else trial.settings
         return Readvec(trial.model, settings, device, trial.sample_reads), time.perf_counter() - start
-    return Baseline(trial.contender, trial.model, device), time.perf_counter() - start
+    return Baseline(trial.contender.removesuffix(_BY_CORE), trial.model, device), time.perf_counter() - start
 
 
 def _reads(trial: Trial, workload: str) -> list[str]:
@@ -204,7 +227,7 @@ def _tokenizer(folder: Path) -> Tokenizer:
 
 def _rows(rounds: dict[str, list[Result]], ceiling: float) -> Iterator[Row]:
     best = {name: min(own, key=attrgetter("seconds")) for name, own in rounds.items()}
-    ours, reference = best["readvec"], best["plain"].first_vectors
+    ours, reference = best.get(f"readvec{_BY_CORE}", best["readvec"]), best["plain"].first_vectors
     for contender, result in best.items():
         shared = min(len(reference), len(result.first_vectors))
         yield {

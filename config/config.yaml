@@ -57,7 +57,7 @@ max_gpus: 4
 # Slurm nodes per embed job.
 nodes: 1
 
-# Processes per node and embed job. `auto` is one per GPU or, with none, one.
+# Processes per node and embed job. `auto` is one per GPU or, with none, up to one per core.
 ranks: auto
 
 # Bases per chunk. Ranks share out chunks, and an interrupted job keeps its finished ones.

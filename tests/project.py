@@ -126,7 +126,7 @@ def _embed(plan, until):
             sample_steps.draw_again(*files, layout.receipt("merge", name))
             continue
         sample_steps.chunk_reads(run, layout.description(name), layout.model, 2, chunks)
-        sample_steps.embed(run, layout.model, chunks, job.parent, 0, 1, job)
+        sample_steps.embed(run, layout.model, chunks, job.parent, 0, 1, 0, job)
         if until != "embed":
             sample_steps.merge(job, chunks, *files, layout.receipt("merge", name))
 

@@ -4,7 +4,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from helpers import REPO, sample_of, write_fastq
+from helpers import NT_V2, REPO, chunked_job, sample_of, some_reads, write_fastq
 from readvec import ReadvecError
 from readvec.common.settings import with_defaults
 from readvec.models.info import KMER_INFO
@@ -78,6 +78,33 @@ def test_small_samples_share_a_workstations_cores_as_memory_allows(reads, model,
 def test_the_steps_around_the_model_get_cores_by_their_work(reads, threads):
     own = Sizing(with_defaults(), NT_50M, Size(150 * reads, reads, 150 * reads, 150))
     assert [job(1).threads for job in (own.chunk_reads, own.merge, own.summarise)] == threads
+
+
+@pytest.mark.parametrize(
+    ("reads", "model", "threads", "mem_mb", "ranks"),
+    [
+        (40e6, NT_50M, 16, 1e6, 16),
+        (40e6, NT_50M, 16, 16_000, 4),
+        (40e6, NT_50M, 7, 16_000, 1),
+        (40e6, NT_500M, 16, 48_000, 4),
+        (1e6, NT_50M, 16, 1e6, 2),
+        (1e5, NT_50M, 16, 1e6, 1),
+        (40e6, KMER_INFO, 16, 1e6, 1),
+    ],
+)
+def test_a_large_job_without_gpus_gets_the_ranks_that_its_cores_and_memory_allow(
+    reads, model, threads, mem_mb, ranks
+):
+    own = Sizing(with_defaults(), model, Size(150 * reads, reads, 150 * reads, 150))
+    assert own.cpu_ranks(threads, mem_mb) == ranks
+
+
+def test_such_a_job_asks_for_the_memory_of_its_ranks_and_starts_no_more_than_it_got(tmp_path, monkeypatch):
+    assert embed(40e6, device="cpu").mem_mb > 15 * embed(40e6, device="cpu", ranks=1).mem_mb
+    monkeypatch.setattr(sizing, "_SECONDS_FOR_ONE_MORE_RANK", 1e-9)
+    job = replace(chunked_job(tmp_path, some_reads(99), NT_V2, chunk_bases=300), threads=2)
+    assert [sizing.with_cpu_ranks(job, mem_mb).ranks for mem_mb in (2000, 4000)] == [1, 2]
+    assert sizing.with_cpu_ranks(replace(job, gpus=1), 4000).ranks == 1
 
 
 def test_only_a_small_sample_that_needs_nothing_special_is_one_job():

@@ -96,7 +96,7 @@ rule embed:
     shell:
         "{params.step:q} embed --log {log:q} --run {input.run:q} --model {input.model:q}"
         " --chunks {input.chunks:q} --work {params.work:q}"
-        " --gpus {params.gpus} --threads {threads} --job {output.job:q}"
+        " --gpus {params.gpus} --threads {threads} --mem-mb {resources.mem_mb} --job {output.job:q}"
 
 
 # It replaces an outdated table in one move, and only then deletes the parts and the chunks.

@@ -85,7 +85,7 @@ properties:
     minimum: 1
     default: 1
   ranks:
-    description: Processes per node and embed job. `auto` is one per GPU or, with none, one.
+    description: Processes per node and embed job. `auto` is one per GPU or, with none, up to one per core.
     anyOf: [{ const: auto }, { type: integer, minimum: 1 }]
     default: auto
   chunk_bases:

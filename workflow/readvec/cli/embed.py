@@ -19,7 +19,7 @@ from readvec.models.info import ModelInfo
 from readvec.planning.checksums import Checksums
 from readvec.planning.holdings import parts_in
 from readvec.planning.origins import Method, Origin, OtherVectors, files_of
-from readvec.planning.sizing import Size, Sizing
+from readvec.planning.sizing import Size, Sizing, with_cpu_ranks
 from readvec.reads.chunking import chunk_sample
 from readvec.reads.manifest import are_chunks_of, manifest_path
 from readvec.samples.names import parse_file_name
@@ -76,6 +76,7 @@ def _embed(sample: Sample, settings: Settings, output: Path, work: Path) -> None
             sample, chunks, as_before, model.window_bases, model.fewest_bases, min(8, pa.cpu_count())
         )
     job = Job(chunks, work, model, settings, _gpus(chunks, model, settings), threads=pa.cpu_count())
+    job = with_cpu_ranks(job)
     run_job(job)
     stats = merge_parts(job, output, threads=min(4, job.threads))
     dropped = "".join(f"; {count:,} {reason}" for reason, count in stats["reads_dropped"].items())

@@ -14,6 +14,7 @@ from readvec.models.info import ModelInfo
 from readvec.models.provenance import differences, table_id, vector_provenance
 from readvec.planning.changes import make_changes
 from readvec.planning.origins import refuse_placeholders
+from readvec.planning.sizing import with_cpu_ranks
 from readvec.samples.sample import Sample
 
 
@@ -51,10 +52,13 @@ def chunk_reads(run: Path, description: Path, model: Path, threads: int, chunks:
     chunk_sample(sample, chunks, settings, info.window_bases, info.fewest_bases, threads)
 
 
-def embed(run: Path, model: Path, chunks: Path, work: Path, gpus: int, threads: int, job: Path) -> None:
+def embed(
+    run: Path, model: Path, chunks: Path, work: Path, gpus: int, threads: int, mem_mb: int, job: Path
+) -> None:
     from readvec.jobs.launch import run_job
 
     ours = Job(chunks, work, ModelInfo.load(model), Settings(**read_json(run)["settings"]), gpus, threads)
+    ours = with_cpu_ranks(ours, mem_mb)
     with exclusive(work):
         run_job(ours)
         ours.save(job)
@@ -85,7 +89,7 @@ def small_sample(
 ) -> None:
     remove(chunks)  # those of an attempt that failed
     chunk_reads(run, description, model, 1, chunks)
-    embed(run, model, chunks, job.parent, 0, 1, job)
+    embed(run, model, chunks, job.parent, 0, 1, 0, job)
     merge(job, chunks, table, stats, draw, receipt, 1)
 
 

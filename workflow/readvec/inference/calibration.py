@@ -109,7 +109,7 @@ class Calibration:
             ]
             if sum(map(sizes.__getitem__, kept)) < _LEAST_SHARE * sum(sizes.values()):
                 return {}
-        log.info("these products stay in float32: %s", ", ".join(sorted(matrices.keys() - set(kept))))
+        log.info(f"{sum(map(sizes.__getitem__, kept)) / sum(sizes.values()):.0%} of the weights can be int8")
         return {name: matrices[name] for name in kept}
 
     def _judge(self, reads: int, standard_errors: int) -> Callable[[Matrices], float]:

@@ -1,14 +1,16 @@
 """What each job asks for, from the sample's size and the model. docs/cluster.md gives the reasoning."""
 
 import math
+import os
 import re
 from collections.abc import Iterable, Mapping
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
 from typing import Any, Self
 
 from readvec.common.kraken import database_mb
 from readvec.common.settings import Settings
 from readvec.inference.hardware import visible_gpus
+from readvec.jobs.job import Job
 from readvec.models.info import ModelInfo
 from readvec.reads.manifest import MIN_ROW_COST, REPEAT_SLOTS
 from readvec.samples.sample import Sample
@@ -18,7 +20,9 @@ GPU_FLOPS = 100e12
 CORE_FLOPS = 30e9
 _SLACK = 5
 _SECONDS_FOR_ONE_MORE_GPU = 600
-_USUAL_MB_PER_CORE = 2000
+_USUAL_MB_PER_CORE, _MOST_MB_PER_CORE = 2000, 3000
+_SECONDS_FOR_ONE_MORE_RANK = 600
+_CHUNKS_FOR_ONE_MORE_RANK = 8  # with fewer, the ranks would wait long for the last one
 _MAX_MINUTES = 48 * 60
 _HOST_BASES_PER_SECOND = 50e6
 _HOST_VALUES_PER_SECOND = 50e6
@@ -112,12 +116,7 @@ class Sizing:
         settings, model = self.settings, self.model
         gpus = self.gpus(attempt, on_cluster)
         ranks = settings.ranks_on(gpus)
-        weights_mb = 4e-6 * model.layers * model.layer_weights
-        if gpus and model.is_large:  # the ranks share the files, and each reads a layer at a time
-            weights_mb = weights_mb / 3 / ranks + 4e-6 * model.layer_weights
-        rank_mb = (
-            (4000 if gpus else 1500) + 3 * weights_mb + 6 * self._chunk_vectors_mb + 40e-6 * self.size.longest
-        )
+        rank_mb = self._rank_mb(gpus)
         if gpus and settings.device != "cpu":
             # One core each to launch, read, tokenize and write; byte-pair encoding takes several more.
             threads = ranks * (8 if model.tokenizer == "subword" else 4)
@@ -129,11 +128,31 @@ class Sizing:
             else:  # A job starts on one core, so small ones go side by side, as far as memory usually allows.
                 by_memory = ranks * math.ceil(rank_mb / _USUAL_MB_PER_CORE)
                 threads = min(cores, max(by_work, by_memory, cores // samples))
+            ranks = (
+                self.cpu_ranks(threads, _MOST_MB_PER_CORE * threads) if settings.ranks == "auto" else ranks
+            )
             seconds = self.flops / (CORE_FLOPS * threads)
         else:
             threads, seconds = ranks * _threads(self._host_seconds, 2), 0
         minutes = _minutes(seconds / settings.nodes + self._host_seconds)
         return Request(_mb(ranks * rank_mb), minutes, threads, gpus).on_attempt(attempt)
+
+    def cpu_ranks(self, threads: int, mem_mb: float) -> int:
+        """A large job without GPUs is faster as many processes with few threads, which never wait for each other."""
+        most = min(
+            mem_mb / self._rank_mb(gpus=0),
+            self.flops / CORE_FLOPS / _SECONDS_FOR_ONE_MORE_RANK / self.settings.nodes,
+            self.size.bases / self.settings.chunk_bases / _CHUNKS_FOR_ONE_MORE_RANK / self.settings.nodes,
+        )
+        return max(ranks for ranks in range(1, threads + 1) if threads % ranks == 0 and ranks <= max(1, most))
+
+    def _rank_mb(self, gpus: int) -> float:
+        model = self.model
+        layer_mb = 4e-6 * model.layer_weights
+        weights_mb = 3 * model.layers * layer_mb
+        if gpus and model.is_large:  # the ranks share the files, and each reads a layer at a time
+            weights_mb = model.layers * layer_mb / gpus + 3 * layer_mb
+        return (4000 if gpus else 1500) + weights_mb + 6 * self._chunk_vectors_mb + 40e-6 * self.size.longest
 
     def gpus(self, attempt: int, on_cluster: bool) -> int:
         settings = self.settings
@@ -170,6 +189,16 @@ class Sizing:
     @property
     def _chunk_vectors_mb(self) -> float:
         return min(self.rows, self.settings.chunk_bases / MIN_ROW_COST) * self.model.width * 4e-6
+
+
+def with_cpu_ranks(job: Job, mem_mb: float = math.inf) -> Job:
+    """`ranks: auto` without GPUs, settled by what the job has been given and what its machine has."""
+    if job.settings.ranks != "auto" or job.gpus or job.on_gpus:
+        return job
+    machine_mb = os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 1e6
+    sizing = Sizing(job.settings, job.model, Size.of_counts(asdict(job.manifest)))
+    ranks = sizing.cpu_ranks(job.threads, min(mem_mb, machine_mb))
+    return replace(job, settings=replace(job.settings, ranks=ranks))
 
 
 def names_a_sample_rule(options: Iterable[object]) -> bool:
