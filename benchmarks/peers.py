@@ -89,5 +89,6 @@ def _openvino(path: Path, calibration: list[dict[str, np.ndarray]]) -> Run:
         with redirect_stdout(sys.stderr):
             model = nncf.quantize(model, nncf.Dataset(calibration), model_type=nncf.ModelType.TRANSFORMER)
     options = {"INFERENCE_NUM_THREADS": torch.get_num_threads(), "INFERENCE_PRECISION_HINT": "f32"}
-    compiled = core.compile_model(model, "CPU", options)
+    # Several processes would all pin their thread to the first core.
+    compiled = core.compile_model(model, "CPU", options | {"ENABLE_CPU_PINNING": torch.get_num_threads() > 1})
     return lambda inputs: compiled(inputs)[0]

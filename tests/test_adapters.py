@@ -151,6 +151,15 @@ def test_an_adapter_beside_a_checkpoint_counts_and_is_part_of_its_hash(adapter, 
     assert model.info.weights_sha256 != alone
 
 
+def test_an_adapter_is_never_applied_twice(tmp_path):
+    model, _ = save_decoder(tmp_path)
+    trained(model, lora("all-linear", task_type="CAUSAL_LM"), tmp_path, tmp_path).merge_and_unload()
+    assert load_model(tmp_path).info.family == "Llama"
+    model.save_pretrained(tmp_path)
+    with pytest.raises(ReadvecError, match=r"has been merged into the weights in .* already"):
+        load_model(tmp_path)
+
+
 def test_the_hash_covers_the_adapter_and_its_base_and_not_their_places(adapter, tmp_path):
     def hashed(model, base=None):
         return fetch_model(with_defaults(model=str(model), base_model=base and str(base))).weights_sha256

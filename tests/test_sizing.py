@@ -87,7 +87,7 @@ def test_the_steps_around_the_model_get_cores_by_their_work(reads, threads):
         (40e6, NT_50M, 16, 16_000, 4),
         (40e6, NT_50M, 7, 16_000, 1),
         (40e6, NT_500M, 16, 48_000, 4),
-        (1e6, NT_50M, 16, 1e6, 2),
+        (1e6, NT_50M, 16, 1e6, 4),
         (1e5, NT_50M, 16, 1e6, 1),
         (40e6, KMER_INFO, 16, 1e6, 1),
     ],

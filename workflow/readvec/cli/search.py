@@ -62,7 +62,7 @@ def main(arguments: argparse.Namespace) -> None:
 
 
 def _embedder(run: Finished, provenance: Provenance) -> Embedder:
-    """A few queries are embedded sooner in float32 than a faster arithmetic is set up."""
+    """float32 embeds a few queries before a faster way is set up, but a large model may not fit in it."""
     settings = replace(run.settings, precision="fp32", kernels="auto", device="auto")
     earlier = provenance["model"]
     model = fetch_model(settings, commit=earlier["revision"], base=earlier.get("base"))
@@ -71,7 +71,7 @@ def _embedder(run: Finished, provenance: Provenance) -> Embedder:
             f"the settings are not those of {run.layout.root}: {'; '.join(found)}\n"
             "Give the --configfile and --config that the run had."
         )
-    return make_embedder(model, settings)
+    return make_embedder(model, replace(settings, precision="auto") if model.is_large else settings)
 
 
 def _row_length(stats: list[dict[str, Any]], embedder: Embedder) -> int:

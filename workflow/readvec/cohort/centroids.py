@@ -1,5 +1,6 @@
 """Read clusters: their file of centres, and finding each read's nearest."""
 
+from functools import cached_property
 from pathlib import Path
 
 import numpy as np
@@ -71,4 +72,7 @@ class Centroids:
         self.provenance, self.checksum = table.provenance, checksum(path)
         self.centres = table.vectors()
         self.names = names_of(len(self.centres))
-        self.assign = Nearest(self.centres)
+
+    @cached_property
+    def assign(self) -> Nearest:
+        return Nearest(self.centres)

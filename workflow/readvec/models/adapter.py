@@ -2,6 +2,7 @@
 
 import re
 from collections import defaultdict
+from collections.abc import Mapping
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -49,6 +50,18 @@ class Adapter:
         """The tensors that the base must have."""
         names = [f"{module}.weight" for module in self._parts]
         return names + [f"{module}.bias" for module, parts in self._parts.items() if "lora_B.bias" in parts]
+
+    def is_merged_into(self, weights: Mapping[str, Tensor]) -> bool:
+        """Whether they hold LoRA's change already. Others lie at about a right angle to it."""
+        overlap = size = noise = 0.0
+        for module, parts in self._parts.items():
+            if "lora_A.weight" in parts and (weight_OI := weights.get(f"{module}.weight")) is not None:
+                down_RI = parts["lora_A.weight"].float()
+                change_OI = self._scale(module, len(down_RI)) * parts["lora_B.weight"].float() @ down_RI
+                overlap += float((change_OI * weight_OI).sum())
+                size += float(change_OI.square().sum())
+                noise += float(change_OI.square().sum() * weight_OI.float().square().mean())
+        return abs(overlap - size) < 0.3 * size and overlap > 5 * noise**0.5
 
     def merged(self, name: str, tensor: Tensor) -> Tensor:
         module, _, kind = name.rpartition(".")

@@ -104,6 +104,11 @@ class Checkpoint:
         for name in self.adapter.changed if self.adapter else ():
             if name not in self.shapes and not _UNUSED.search(name):
                 self.refuse(f"adapts the tensor {name}, which {self.base} lacks. Is base_model right?")
+        if self.adapter and self.adapter.is_merged_into(self._tensors):
+            self.refuse(
+                f"has an adapter that has been merged into the weights in {self.base} already. "
+                "Name those weights as the model, in a folder without the adapter's files."
+            )
         for name in self._untaken:
             if _UNUSED.search(name):
                 continue

@@ -138,7 +138,7 @@ class Sizing:
         return Request(_mb(ranks * rank_mb), minutes, threads, gpus).on_attempt(attempt)
 
     def cpu_ranks(self, threads: int, mem_mb: float) -> int:
-        """A large job without GPUs is faster as many processes with few threads, which never wait for each other."""
+        """A large job without GPUs is faster as many processes, which never wait for each other."""
         most = min(
             mem_mb / self._rank_mb(gpus=0),
             self.flops / CORE_FLOPS / _SECONDS_FOR_ONE_MORE_RANK / self.settings.nodes,
