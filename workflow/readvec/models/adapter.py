@@ -3,6 +3,7 @@
 import re
 from collections import defaultdict
 from collections.abc import Mapping
+from itertools import islice
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -54,7 +55,7 @@ class Adapter:
     def is_merged_into(self, weights: Mapping[str, Tensor]) -> bool:
         """Whether they hold LoRA's change already. Others lie at about a right angle to it."""
         overlap = size = noise = 0.0
-        for module, parts in self._parts.items():
+        for module, parts in islice(self._parts.items(), 16):  # a few tell as much as all
             if "lora_A.weight" in parts and (weight_OI := weights.get(f"{module}.weight")) is not None:
                 down_RI = parts["lora_A.weight"].float()
                 change_OI = self._scale(module, len(down_RI)) * parts["lora_B.weight"].float() @ down_RI
