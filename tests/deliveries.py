@@ -10,6 +10,10 @@ from readvec.cli import add, init
 from readvec.cli.main import _parser
 from readvec.samples.sheet import read_sheet
 
+RUN_ID = "0123456789abcdef0123456789abcdef01234567"
+MOVIE = "m84000_240101_120000_s1"
+NANOPORE = "{library}-{n} runid=" + RUN_ID
+
 
 def bases(seed, length=60):
     return "".join(random.Random(seed).choices("ACGT", k=length))

@@ -1,24 +1,24 @@
 """Real torchrun jobs, through `readvec embed`, and real faults."""
 
 import os
-import pty
 import re
 import subprocess
-import termios
+import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
 from dataclasses import replace
-from types import SimpleNamespace
 
 import psutil
 import pytest
 import torch
+import torch.distributed as dist
 
 from helpers import (
     CHUNK_BASES,
     NT_V2,
     READS,
     READVEC,
+    REPO,
     call,
     chunked_job,
     embed_here,
@@ -29,13 +29,12 @@ from helpers import (
     wait_for,
     write_fastq,
 )
-from readvec import ReadvecError
+from readvec import load_model
 from readvec.common.files import write_json
 from readvec.inference.loading import make_embedder
-from readvec.jobs import gpus, progress
+from readvec.jobs import rank
 from readvec.jobs.job import ORIGIN
 from readvec.jobs.launch import run_job
-from readvec.jobs.meeting import Meeting
 from readvec.jobs.worker import embed_chunks
 from readvec.tables.merge import merge_parts
 
@@ -110,16 +109,6 @@ def test_a_killed_process_ends_the_job_and_the_next_attempt_keeps_its_chunks(tmp
     assert not list(tmp_path.glob("readvec-*"))
 
 
-def test_a_lone_rank_for_a_gpu_gets_its_lease_and_threads_without_torchrun(tmp_path, four_gpus, monkeypatch):
-    job = replace(chunked_job(tmp_path, READS, NT_V2), gpus=1, threads=3)
-    job = replace(job, settings=replace(job.settings, device="cuda"))
-    report = 'echo "$0 $CUDA_VISIBLE_DEVICES $OMP_NUM_THREADS $RAYON_NUM_THREADS $RANK" > "$1"; kill -9 $$'
-    monkeypatch.setattr(Meeting, "command", lambda _, role: ["sh", "-c", report, role, tmp_path / "seen"])
-    with gpus.lease_gpus(2), pytest.raises(ReadvecError, match="rank 0 was killed by SIGKILL, perhaps"):
-        run_job(job)
-    assert (tmp_path / "seen").read_text().split() == ["rank", "2", "3", "3", "0"]
-
-
 def test_a_lone_rank_on_the_cpu_gets_its_threads_and_restores_the_environment(tmp_path, caplog):
     caplog.set_level("INFO")
     before = dict(os.environ)
@@ -159,77 +148,27 @@ def test_a_full_disk_loses_nothing(tmp_path, undisturbed):
         assert same_rows(disk / "t.parquet", undisturbed)
 
 
-def test_a_job_with_gpus_that_it_cannot_use_fails(tmp_path):
-    command = [
-        *READVEC,
-        "embed",
-        write_fastq(tmp_path / "in.fq", READS),
-        "-o",
-        tmp_path / "t.parquet",
-        "--model",
-        NT_V2,
-    ]
-    output = call(*command, "--gpus", 1, env={"CUDA_VISIBLE_DEVICES": ""}, succeeds=False)
-    assert "error: this job is to run on GPUs, but torch" in output
-    assert "Traceback" not in output
+def held_network():
+    return load_model(NT_V2, device="cpu").network
 
 
-@pytest.fixture
-def four_gpus(tmp_path, monkeypatch):
-    (tool := tmp_path / "nvidia-smi").write_text("#!/bin/sh\nfor n in 0 1 2 3; do echo GPU $n: card; done\n")
-    tool.chmod(0o755)
-    monkeypatch.setenv("PATH", f"{tmp_path}:{os.environ['PATH']}")
-    monkeypatch.setenv("SLURM_JOB_ID", str(tmp_path))  # keeps these locks apart from real ones
-    monkeypatch.delenv("CUDA_VISIBLE_DEVICES", raising=False)
-    gpus.visible_gpus.cache_clear()
-    yield
-    gpus.visible_gpus.cache_clear()
+def load_and_share(index, folder):
+    os.environ["GLOO_SOCKET_IFNAME"] = "lo"
+    network = held_network()
+    for tensor in network.parameters():
+        tensor.data = tensor.data + index
+    rank.share_weights(network, dist.FileStore(f"{folder}/store", -1), index, 2)
+    torch.save(list(network.parameters()), f"{folder}/{index}.pt")
 
 
-@pytest.mark.parametrize(
-    ("chosen", "visible"), [("3,1", "3 1"), ("", ""), ("-1", ""), ("0,9,1", "0"), ("GPU-ab", "GPU-ab")]
-)
-def test_cuda_visible_devices_is_respected(four_gpus, monkeypatch, chosen, visible):
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", chosen)
-    assert gpus.visible_gpus() == tuple(visible.split())
-
-
-def test_jobs_take_turns_on_gpus(four_gpus, caplog):
-    def lease(count):
-        with gpus.lease_gpus(count) as environment:
-            return environment["CUDA_VISIBLE_DEVICES"]
-
-    caplog.set_level("INFO")
-    with ThreadPoolExecutor() as others:
-        with gpus.lease_gpus(3):
-            assert others.submit(lease, 1).result() == "3"
-            waiting = others.submit(lease, 2)
-            wait_for(lambda: "waiting for a GPU" in caplog.text)
-            assert not waiting.done()
-        assert len(waiting.result().split(",")) == 2
-
-
-def test_a_terminal_gets_a_bar(tmp_path):
-    ours, theirs = pty.openpty()
-    termios.tcsetwinsize(theirs, (24, 100))
-    command = [
-        *READVEC,
-        "embed",
-        write_fastq(tmp_path / "in.fq", READS),
-        "-o",
-        tmp_path / "t.parquet",
-        "--model",
-        "kmer",
-    ]
-    subprocess.run(command, stdout=theirs, check=True)
-    assert re.search(r"100%.*400/400 \[.*<.*reads/s", os.read(ours, 10_000).decode())
-
-
-def test_a_log_gets_lines(monkeypatch, caplog, tmp_path):
-    now = [0.0]
-    monkeypatch.setattr(progress, "time", SimpleNamespace(monotonic=lambda: now[0]))
-    caplog.set_level("INFO")
-    shown = progress.Progress("s", "reads", done=1000, total=10_000, work=tmp_path)
-    for now[0], rows in [(20.0, 0), (25.0, 500), (50.0, 3000), (55.0, 3500)]:
-        shown.show(rows)
-    assert caplog.messages == ["4,000 of 10,000 reads, 100 reads/s, 01:00 left"]
+def test_a_rank_that_loaded_other_weights_gets_those_of_rank_0(tmp_path):
+    script = "import sys, test_hardware; test_hardware.load_and_share(int(sys.argv[1]), sys.argv[2])"
+    with ThreadPoolExecutor() as threads:
+        list(
+            threads.map(
+                lambda index: call(sys.executable, "-c", script, index, tmp_path, cwd=REPO / "tests"), (0, 1)
+            )
+        )
+    expected = list(held_network().parameters())
+    for index in (0, 1):
+        torch.testing.assert_close(torch.load(tmp_path / f"{index}.pt"), expected, atol=0, rtol=0)

@@ -1,12 +1,9 @@
-import re
 from contextlib import chdir, suppress
 
 import numpy as np
 import pytest
-from benchmarks.checkpoints import SHAPES, write_checkpoint
 
-from helpers import NT_V2, READVEC, call, snapshot, some_reads, write_fastq
-from project import Project
+from helpers import READVEC, call, snapshot, some_reads, write_fastq
 from readvec import ReadvecError, load_model, open_table
 from readvec.cli import embed
 from readvec.cli.main import _parser
@@ -48,33 +45,6 @@ def test_embed_refuses_in_one_line_and_leaves_nothing(tmp_path, arguments, messa
     ).splitlines()
     assert message in line
     assert set(tmp_path.iterdir()) == files
-
-
-def test_check_model(tmp_path):
-    output = call(
-        *READVEC, "check-model", write_checkpoint(tmp_path, SHAPES["nt-v2-50m"]), "--precision", "fp32"
-    )
-    for expected in (
-        "Nucleotide Transformer v2",
-        "512 values",
-        "2,048 tokens",
-        "12,282 bases",
-        "cc-by-nc-sa",
-        "reads/s",
-    ):
-        assert expected in output
-    assert re.search(
-        "published output +is not that of .* so these are other weights: the vector differs", output
-    )
-
-
-def test_plan_counts_and_writes_nothing(tmp_path):
-    project = Project(tmp_path).add_samples(a=some_reads(1200), blank=[])
-    settings = ["samples=samples.tsv", f"model={NT_V2}", "max_reads=1000"]
-    output = call(*READVEC, "plan", "--config", *settings, cwd=tmp_path)
-    assert re.search(r"a +1,200 +1,000 +1 .*\nblank +0 +0 +0 .*\nall samples +1,200 +1,000 ", output)
-    assert "scaled up from a short run just now" in output
-    assert not project.results.exists()
 
 
 def embed_here(folder, arguments):

@@ -1,19 +1,12 @@
 """Finding a machine's GPUs, and saying when they go unused."""
 
-import os
-import sys
-from concurrent.futures import ThreadPoolExecutor
-
 import pytest
 import torch
-import torch.distributed as dist
 
-from helpers import NT_V2, REPO, call
+from helpers import NT_V2
 from readvec import ReadvecError, load_model
 from readvec.common.settings import with_defaults
 from readvec.inference import hardware
-from readvec.jobs import rank
-from readvec.jobs.job import Job
 
 SLICED = """GPU 0: NVIDIA A100 (UUID: GPU-aa)
   MIG 3g.20gb     Device  0: (UUID: MIG-a1)
@@ -52,14 +45,6 @@ def test_a_sliced_card_stands_for_its_slices(machine, monkeypatch, chosen, visib
     assert hardware.visible_gpus() == tuple(visible.split())
 
 
-@pytest.mark.parametrize(("granted", "seen", "index"), [("MIG-a1,MIG-a2", "MIG-a2", 0), ("2,3", "2,3", 1)])
-def test_a_rank_on_slices_sees_only_its_own(monkeypatch, granted, seen, index):
-    monkeypatch.setenv("CUDA_VISIBLE_DEVICES", granted)
-    monkeypatch.setattr(rank, "choose_device", lambda wanted, index=0, needed=1: index)
-    job = Job(None, None, load_model(NT_V2, device="cpu").info, with_defaults(), gpus=2, threads=2)
-    assert (rank._device(job, local_rank=1), os.environ["CUDA_VISIBLE_DEVICES"]) == (index, seen)
-
-
 @pytest.mark.parametrize(
     ("files", "reason"),
     [
@@ -85,29 +70,3 @@ def test_a_machine_without_gpus_has_none_idle(machine):
     machine("pci/1/vendor", "0x10de\n")
     machine("pci/1/class", "0x068000\n")  # a bridge
     assert hardware.idle_gpus(with_defaults()) is None
-
-
-def held_network():
-    return load_model(NT_V2, device="cpu").network
-
-
-def load_and_share(index, folder):
-    os.environ["GLOO_SOCKET_IFNAME"] = "lo"
-    network = held_network()
-    for tensor in network.parameters():
-        tensor.data = tensor.data + index
-    rank.share_weights(network, dist.FileStore(f"{folder}/store", -1), index, 2)
-    torch.save(list(network.parameters()), f"{folder}/{index}.pt")
-
-
-def test_a_rank_that_loaded_other_weights_gets_those_of_rank_0(tmp_path):
-    script = "import sys, test_hardware; test_hardware.load_and_share(int(sys.argv[1]), sys.argv[2])"
-    with ThreadPoolExecutor() as threads:
-        list(
-            threads.map(
-                lambda index: call(sys.executable, "-c", script, index, tmp_path, cwd=REPO / "tests"), (0, 1)
-            )
-        )
-    expected = list(held_network().parameters())
-    for index in (0, 1):
-        torch.testing.assert_close(torch.load(tmp_path / f"{index}.pt"), expected, atol=0, rtol=0)

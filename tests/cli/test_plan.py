@@ -6,7 +6,7 @@ from contextlib import chdir
 
 import pytest
 
-from helpers import REPO, call, some_reads
+from helpers import NT_V2, READVEC, REPO, call, some_reads
 from project import Project, output_of
 from readvec import ReadvecError
 from readvec.cli import plan
@@ -146,3 +146,12 @@ def pattern(name, owner):
 
 def numbers(cell):
     return [float(text.replace(",", "")) for text in re.findall(r"\d[\d,.]*", cell)]
+
+
+def test_plan_counts_and_writes_nothing(tmp_path):
+    project = Project(tmp_path).add_samples(a=some_reads(1200), blank=[])
+    settings = ["samples=samples.tsv", f"model={NT_V2}", "max_reads=1000"]
+    output = call(*READVEC, "plan", "--config", *settings, cwd=tmp_path)
+    assert re.search(r"a +1,200 +1,000 +1 .*\nblank +0 +0 +0 .*\nall samples +1,200 +1,000 ", output)
+    assert "scaled up from a short run just now" in output
+    assert not project.results.exists()
