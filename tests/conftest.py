@@ -38,6 +38,13 @@ def pytest_runtest_setup(item):
         pytest.skip("torch sees no CUDA device")
 
 
+@pytest.fixture(autouse=True)
+def one_thread():
+    """A job that runs in this process sets torch's threads."""
+    yield
+    torch.set_num_threads(1)
+
+
 @pytest.fixture(scope="session", autouse=True)
 def own_cache(tmp_path_factory):
     """One for all workers, and not the user's. Downloaded models stay where they are."""

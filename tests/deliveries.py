@@ -1,13 +1,10 @@
 """Deliveries written from a few words, and `readvec init` and `readvec add` run on them in this process."""
 
-import io
 import random
 import shlex
-from contextlib import chdir, redirect_stdout
 
 from helpers import write_fastq
-from readvec.cli import add, init
-from readvec.cli.main import _parser
+from project import output_of
 from readvec.samples.sheet import read_sheet
 
 RUN_ID = "0123456789abcdef0123456789abcdef01234567"
@@ -43,10 +40,7 @@ def deliver(folder, files, **how):
 
 def command(folder, line):
     """What `readvec LINE` prints."""
-    arguments = _parser().parse_args(shlex.split(line))
-    with chdir(folder), redirect_stdout(io.StringIO()) as output:
-        {"init": init, "add": add}[arguments.command].main(arguments)
-    return output.getvalue()
+    return output_of(*shlex.split(line), cwd=folder)
 
 
 def start(folder, options=""):

@@ -7,7 +7,8 @@ from collections import defaultdict
 from contextlib import chdir, redirect_stdout
 from importlib import import_module
 
-from helpers import READVEC, REPO, SNAKEMAKE, call, write_fastq
+from forking import snakemake
+from helpers import READVEC, REPO, call, write_fastq
 from readvec.cli import cohort_steps, sample_steps
 from readvec.cli.main import _parser
 from readvec.cohort.flags import samples_by_flag
@@ -17,10 +18,11 @@ from readvec.planning.changes import make_changes
 from readvec.planning.plan import Plan
 
 
-def output_of(command, *arguments):
+def output_of(command, *arguments, cwd="."):
     """Of a readvec command, in this process."""
-    with redirect_stdout(io.StringIO()) as output:
-        import_module(f"readvec.cli.{command}").main(_parser().parse_args([command, *arguments]))
+    parsed = _parser().parse_args([command, *map(str, arguments)])
+    with chdir(cwd), redirect_stdout(io.StringIO()) as output:
+        import_module(f"readvec.cli.{command.replace('-', '_')}").main(parsed)
     return output.getvalue()
 
 
@@ -45,28 +47,22 @@ class Project:
     def _settings(self, config):
         return ["--config", *(f"{key}={value}" for key, value in (self.config | config).items())]
 
-    def command(self, *arguments, profile="profiles/local", **config):
-        """For the checkout's folder."""
-        return [
-            *SNAKEMAKE,
-            *map(str, arguments),
-            "--profile",
-            profile,
-            "-d",
-            self.folder,
-            *self._settings(config),
-        ]
+    def arguments(self, *arguments, profile="profiles/local", **config):
+        """Snakemake's, for the checkout's folder."""
+        return [*map(str, arguments), "--profile", profile, "-d", self.folder, *self._settings(config)]
 
     def readvec(self, *arguments, **config):
         """A command for the project's folder."""
         return [*READVEC, *map(str, arguments), *self._settings(config)]
 
+    def output_of(self, *arguments, **config):
+        return output_of(*arguments, *self._settings(config), cwd=self.folder)
+
     def status(self):
-        with chdir(self.folder):
-            return output_of("status", *self._settings({}))
+        return self.output_of("status")
 
     def run(self, *arguments, succeeds=True, env=None, **config):
-        return call(*self.command(*arguments, **config), cwd=REPO, succeeds=succeeds, env=env)
+        return snakemake(*self.arguments(*arguments, **config), cwd=REPO, succeeds=succeeds, env=env)
 
     def would_run(self, *arguments, **config):
         """Rule -> the samples that it would run for."""

@@ -1,12 +1,12 @@
-from contextlib import chdir, suppress
+from contextlib import suppress
 
 import numpy as np
 import pytest
 
 from helpers import READVEC, call, snapshot, some_reads, write_fastq
+from project import output_of
 from readvec import ReadvecError, load_model, open_table
 from readvec.cli import embed
-from readvec.cli.main import _parser
 from readvec.common.locks import exclusive
 from readvec.inference.embedder import KmerEmbedder
 
@@ -48,8 +48,7 @@ def test_embed_refuses_in_one_line_and_leaves_nothing(tmp_path, arguments, messa
 
 
 def embed_here(folder, arguments):
-    with chdir(folder):
-        embed.main(_parser().parse_args(["embed", *arguments.split(), "-o", "t.parquet", "--model", "kmer"]))
+    output_of("embed", *arguments.split(), "-o", "t.parquet", "--model", "kmer", cwd=folder)
 
 
 @pytest.mark.parametrize("is_finished", [True, False])

@@ -2,11 +2,10 @@
 
 import re
 import sys
-from contextlib import chdir
 
 import pytest
 
-from helpers import NT_V2, READVEC, REPO, call, some_reads
+from helpers import NT_V2, REPO, call, some_reads
 from project import Project, output_of
 from readvec import ReadvecError
 from readvec.cli import plan
@@ -26,8 +25,7 @@ def rows_of(output):
 
 
 def planned(folder, *arguments):
-    with chdir(folder):
-        return output_of("plan", *arguments)
+    return output_of("plan", *arguments, cwd=folder)
 
 
 def test_a_study_is_planned_without_data_weights_or_torch(tmp_path):
@@ -151,7 +149,7 @@ def numbers(cell):
 def test_plan_counts_and_writes_nothing(tmp_path):
     project = Project(tmp_path).add_samples(a=some_reads(1200), blank=[])
     settings = ["samples=samples.tsv", f"model={NT_V2}", "max_reads=1000"]
-    output = call(*READVEC, "plan", "--config", *settings, cwd=tmp_path)
+    output = planned(tmp_path, "--config", *settings)
     assert re.search(r"a +1,200 +1,000 +1 .*\nblank +0 +0 +0 .*\nall samples +1,200 +1,000 ", output)
     assert "scaled up from a short run just now" in output
     assert not project.results.exists()

@@ -6,7 +6,6 @@ import shutil
 import dnaio
 import pytest
 
-from commands import command
 from helpers import some_reads
 from planted import rows_of, top_cluster
 from project import Project
@@ -35,8 +34,8 @@ def test_extract_gives_whole_untrimmed_pairs_after_the_tables_are_gone(planted, 
         "--sample",
         "case_2",
     )
-    command(project, *asked, "-o", "a.fq.gz", "--mates", "b.fq.gz")
-    command(project, *asked, "-o", "both.fasta")
+    project.output_of(*asked, "-o", "a.fq.gz", "--mates", "b.fq.gz")
+    project.output_of(*asked, "-o", "both.fasta")
     originals = [records(*sorted(project.folder.glob(f"case_[12]_R{mate}*"))) for mate in (1, 2)]
     expected = [[read for read in own if read[0] in set(chosen["read_id"])] for own in originals]
     assert [records(project.folder / name) for name in ("a.fq.gz", "b.fq.gz")] == expected
@@ -65,7 +64,7 @@ def lanes(tmp_path):
 
 
 def test_extract_follows_lanes_and_keeps_single_reads_apart(lanes):
-    command(lanes, "extract", "--cluster", "cluster_1", "-o", "x.fastq", "--mates", "y.fastq")
+    lanes.output_of("extract", "--cluster", "cluster_1", "-o", "x.fastq", "--mates", "y.fastq")
     wanted = set(rows_of(lanes).query("cluster == 'cluster_1'")["read_id"])
     pairs = [read for read in records(lanes.folder / "mixed.fq") if read[0].split()[0] in wanted]
     assert (records(lanes.folder / "x.fastq"), records(lanes.folder / "y.fastq")) == (pairs[::2], pairs[1::2])
@@ -80,7 +79,7 @@ def test_extract_follows_lanes_and_keeps_single_reads_apart(lanes):
 def test_extract_refuses_and_writes_nothing(lanes):
     def refuses(message, output="out.fq", cluster="cluster_0"):
         with pytest.raises(ReadvecError, match=message):
-            command(lanes, "extract", "--cluster", cluster, "-o", output)
+            lanes.output_of("extract", "--cluster", cluster, "-o", output)
         assert not [*lanes.folder.glob("out*"), *lanes.folder.glob(".*")]
 
     refuses("there is no cluster_2; the clusters are cluster_0, cluster_1", cluster="cluster_2")
@@ -102,7 +101,7 @@ def test_assignments_follow_a_renamed_sample_without_its_table(tmp_path):
     project.run_here(until="compare")
     project.write_sheet(["b", "a.fq.gz"])
     project.run_here(until="compare")
-    command(project, "extract", "--cluster", "cluster_0", "cluster_1", "-o", "all.fq")
+    project.output_of("extract", "--cluster", "cluster_0", "cluster_1", "-o", "all.fq")
     assert (tmp_path / "all.fq").read_bytes() == gzip.decompress((tmp_path / "a.fq.gz").read_bytes())
     with pytest.raises(ReadvecError, match="a search needs the tables, and those of b are gone"):
-        command(project, "search", "all.fq", "-o", "hits.tsv")
+        project.output_of("search", "all.fq", "-o", "hits.tsv")

@@ -10,7 +10,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from commands import command
 from fine_tuned import with_head
 from helpers import NT_V2, REPO, some_reads
 from labelled import EDGES, LABELS, gc_head, invaded
@@ -41,7 +40,7 @@ def last_words(project):
 
 
 def extracted(project, *options):
-    command(project, "extract", *options, "-o", "out.fasta")
+    project.output_of("extract", *options, "-o", "out.fasta")
     return [read.name for read in dnaio.open(project.folder / "out.fasta")]
 
 
@@ -182,5 +181,5 @@ def test_a_networks_labels_can_be_asked_for_by_name_and_its_tables_searched(tmp_
     assert table(project, "label_counts").loc["a"].tolist() == [labels.count("x"), labels.count("y")]
 
     (tmp_path / "q.fa").write_text(f">q\n{min(reads, key=len)}\n")
-    command(project, "search", "q.fa", "--top", 1, "-o", "hits.tsv")
+    project.output_of("search", "q.fa", "--top", 1, "-o", "hits.tsv")
     assert pd.read_csv(tmp_path / "hits.tsv", sep="\t")["read_index"][0] == reads.index(min(reads, key=len))

@@ -4,7 +4,6 @@ import numpy as np
 import pandas as pd
 import pytest
 
-from commands import command
 from helpers import NT_V2
 from mock_study import genome
 from planted import rows_of
@@ -15,7 +14,7 @@ from readvec.cohort.search import pieces_of
 
 def hits_for(project, queries, *options, **config):
     (project.folder / "q.fa").write_text("".join(f">{name}\n{bases}\n" for name, bases in queries.items()))
-    command(project, "search", "q.fa", "-o", "hits.tsv", *options, **config)
+    project.output_of("search", "q.fa", "-o", "hits.tsv", *options, **config)
     return pd.read_csv(project.folder / "hits.tsv", sep="\t", dtype={"sample": str})
 
 

@@ -4,21 +4,19 @@ import os
 import re
 import subprocess
 import sys
-from concurrent.futures import ThreadPoolExecutor
+import tempfile
 from contextlib import contextmanager, suppress
 from dataclasses import replace
+from functools import partial
 
 import psutil
 import pytest
-import torch
-import torch.distributed as dist
 
 from helpers import (
     CHUNK_BASES,
     NT_V2,
     READS,
     READVEC,
-    REPO,
     call,
     chunked_job,
     embed_here,
@@ -29,19 +27,23 @@ from helpers import (
     wait_for,
     write_fastq,
 )
-from readvec import load_model
+from project import output_of
 from readvec.common.files import write_json
 from readvec.inference.loading import make_embedder
-from readvec.jobs import rank
 from readvec.jobs.job import ORIGIN
 from readvec.jobs.launch import run_job
+from readvec.jobs.meeting import Meeting
 from readvec.jobs.worker import embed_chunks
 from readvec.tables.merge import merge_parts
 
 
-def embed_command(folder, output, ranks):
+def embed_arguments(folder, output, ranks):
     options = ["--model", NT_V2, "--device", "cpu", "--chunk-bases", CHUNK_BASES, "--ranks", ranks]
-    return list(map(str, [*READVEC, "embed", folder / "in.fq", "-o", output, *options]))
+    return list(map(str, ["embed", folder / "in.fq", "-o", output, *options]))
+
+
+def embed_command(folder, output, ranks):
+    return [*READVEC, *embed_arguments(folder, output, ranks)]
 
 
 @pytest.mark.parametrize(
@@ -89,7 +91,9 @@ def ranks_of(process):
 
 
 @pytest.mark.parametrize("victim", ["launcher", "torchrun", "rank"])
-def test_a_killed_process_ends_the_job_and_the_next_attempt_keeps_its_chunks(tmp_path, undisturbed, victim):
+def test_a_killed_process_ends_the_job_and_the_next_attempt_keeps_its_chunks(
+    tmp_path, undisturbed, victim, caplog, monkeypatch
+):
     with job_held_up(tmp_path) as (process, work):
         wait_for(lambda: len(ranks_of(process)) == 1)
         family = {"launcher": process, "torchrun": process.children()[0], "rank": ranks_of(process)[0]}
@@ -102,8 +106,11 @@ def test_a_killed_process_ends_the_job_and_the_next_attempt_keeps_its_chunks(tmp
 
     finished = len(parts_in(work))
     (damaged := min(work.glob("parts-*/part-*"))).write_bytes(damaged.read_bytes()[:500])
-    output = call(*embed_command(tmp_path, tmp_path / "t.parquet", 1), env={"TMPDIR": str(tmp_path)})
-    assert f"keeping {finished - 1} of {finished + 1} chunks" in output
+    assert list(tmp_path.glob("readvec-*")) or victim != "launcher"
+    monkeypatch.setattr(tempfile, "tempdir", str(tmp_path))
+    caplog.set_level("INFO")
+    output_of(*embed_arguments(tmp_path, tmp_path / "t.parquet", 1))
+    assert f"keeping {finished - 1} of {finished + 1} chunks" in caplog.text
     assert same_rows(tmp_path / "t.parquet", undisturbed)
     assert not work.exists()
     assert not list(tmp_path.glob("readvec-*"))
@@ -112,31 +119,39 @@ def test_a_killed_process_ends_the_job_and_the_next_attempt_keeps_its_chunks(tmp
 def test_a_lone_rank_on_the_cpu_gets_its_threads_and_restores_the_environment(tmp_path, caplog):
     caplog.set_level("INFO")
     before = dict(os.environ)
-    try:
-        run_job(job := replace(chunked_job(tmp_path, READS[:5], NT_V2), threads=2))
-    finally:
-        torch.set_num_threads(1)
+    run_job(job := replace(chunked_job(tmp_path, READS[:5], NT_V2), threads=2))
     assert job.is_done
     assert "rank 0 of 1 is ready; threads: 2" in caplog.text
     assert dict(os.environ) == before
 
 
+def listening(process):
+    family = [process, *process.children(recursive=True)]
+    return [own.laddr.ip for member in family for own in member.net_connections() if own.status == "LISTEN"]
+
+
 def test_two_jobs_share_a_node_and_listen_on_loopback_alone(tmp_path, undisturbed):
-    addresses = set()
-
-    def watch(process):
-        with suppress(psutil.NoSuchProcess):
-            for member in process.children(recursive=True):
-                addresses.update(c.laddr.ip for c in member.net_connections() if c.status == "LISTEN")
-
+    """One rank of each is paused as it starts, so the other waits for it with its socket open."""
     write_fastq(tmp_path / "in.fq", READS)
-    jobs = [psutil.Popen(embed_command(tmp_path, tmp_path / f"{name}.parquet", 2)) for name in "ab"]
-    wait_for(lambda: all([watch(job) or job.poll() is not None for job in jobs]))  # noqa: C419
-    assert addresses <= {"127.0.0.1", "::1"}
+    as_on_a_cluster = os.environ | {"GLOO_SOCKET_IFNAME": "no-such-card"}
+    jobs, paused = [], []
+    try:
+        for name in "ab":
+            command = embed_command(tmp_path, tmp_path / f"{name}.parquet", 2)
+            jobs.append(job := psutil.Popen(command, env=as_on_a_cluster))
+            paused.append(wait_for(partial(ranks_of, job))[0])
+            paused[-1].suspend()
+        wait_for(lambda: all(job.poll() is not None or listening(job) for job in jobs))
+        addresses = [set(listening(job)) for job in jobs]
+    finally:
+        for rank in filter(psutil.Process.is_running, paused):
+            rank.resume()
+    assert [job.wait(120) for job in jobs] == [0, 0]
+    assert all(own and own <= {"127.0.0.1", "::1"} for own in addresses)
     assert all(same_rows(tmp_path / f"{name}.parquet", undisturbed) for name in "ab")
 
 
-def test_a_full_disk_loses_nothing(tmp_path, undisturbed):
+def test_a_full_disk_loses_nothing(tmp_path, undisturbed, caplog):
     write_fastq(tmp_path / "in.fq", READS)
     with small_disk(tmp_path / "disk", "140k") as disk:
         output = call(*embed_command(tmp_path, disk / "t.parquet", 2), succeeds=False)
@@ -144,31 +159,39 @@ def test_a_full_disk_loses_nothing(tmp_path, undisturbed):
         assert not (disk / "t.parquet").exists()
         finished = len(list(disk.rglob("part-*")))
         call("mount", "-o", "remount,size=10m", disk)
-        assert f"keeping {finished} of" in call(*embed_command(tmp_path, disk / "t.parquet", 1))
+        caplog.set_level("INFO")
+        output_of(*embed_arguments(tmp_path, disk / "t.parquet", 1))
+        assert f"keeping {finished} of" in caplog.text
         assert same_rows(disk / "t.parquet", undisturbed)
 
 
-def held_network():
-    return load_model(NT_V2, device="cpu").network
+RANK_WITH_ITS_OWN_WEIGHTS = """
+import os, pathlib, sys
+from readvec.jobs import meeting, rank
+
+class Altered(rank.NetworkEmbedder):
+    def __init__(self, *arguments):
+        super().__init__(*arguments)
+        for tensor in self.network.parameters():
+            tensor.data = tensor.data + int(os.environ["RANK"])
+
+rank.NetworkEmbedder = Altered
+rank.run_rank(meeting.Meeting(pathlib.Path(sys.argv[1])))
+os._exit(0)
+"""
 
 
-def load_and_share(index, folder):
-    os.environ["GLOO_SOCKET_IFNAME"] = "lo"
-    network = held_network()
-    for tensor in network.parameters():
-        tensor.data = tensor.data + index
-    rank.share_weights(network, dist.FileStore(f"{folder}/store", -1), index, 2)
-    torch.save(list(network.parameters()), f"{folder}/{index}.pt")
-
-
-def test_a_rank_that_loaded_other_weights_gets_those_of_rank_0(tmp_path):
-    script = "import sys, test_hardware; test_hardware.load_and_share(int(sys.argv[1]), sys.argv[2])"
-    with ThreadPoolExecutor() as threads:
-        list(
-            threads.map(
-                lambda index: call(sys.executable, "-c", script, index, tmp_path, cwd=REPO / "tests"), (0, 1)
-            )
+def test_a_rank_that_loaded_other_weights_gets_those_of_rank_0(tmp_path, undisturbed):
+    job, meeting = chunked_job(tmp_path, READS, NT_V2, chunk_bases=CHUNK_BASES, ranks=2), Meeting(tmp_path)
+    meeting.announce(job, list(range(len(job.manifest.chunk_rows))))
+    ranks = [
+        subprocess.Popen(
+            [sys.executable, "-c", RANK_WITH_ITS_OWN_WEIGHTS, meeting.folder],
+            stdin=subprocess.PIPE,
+            env=os.environ | {"RANK": rank, "LOCAL_RANK": rank, "GLOO_SOCKET_IFNAME": "lo"},
         )
-    expected = list(held_network().parameters())
-    for index in (0, 1):
-        torch.testing.assert_close(torch.load(tmp_path / f"{index}.pt"), expected, atol=0, rtol=0)
+        for rank in "01"
+    ]
+    assert [rank.wait(120) for rank in ranks] == [0, 0]
+    assert len(merge_parts(job, tmp_path / "t.parquet")["chunks_by_rank"]) == 2
+    assert same_rows(tmp_path / "t.parquet", undisturbed)

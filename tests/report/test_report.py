@@ -16,7 +16,6 @@ import pytest
 from Bio import SeqIO
 
 from browser import chromium, opened
-from commands import command
 from helpers import NT_V2, READVEC, call, kraken_database, some_reads
 from labelled import LABELS, gc_head, invaded
 from mock_study import MockStudy, genome
@@ -355,7 +354,7 @@ def test_labels_are_drawn_and_their_commands_give_their_reads(browser, tmp_path)
                 first_cells(page, "#label-table").index(label)
             ).click()
             _, *arguments = shlex.split(page.inner_text("#label code"))
-            command(project, *arguments)
+            project.output_of(*arguments)
             written = (tmp_path / arguments[arguments.index("-o") + 1]).read_text()
             assert counts[label].sum() <= written.count(">") <= 2 * counts[label].sum()
         assert_fits(page, 400)

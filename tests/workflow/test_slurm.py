@@ -9,6 +9,7 @@ from contextlib import ExitStack
 
 import pytest
 
+from forking import snakemake_started
 from helpers import (
     CHUNK_BASES,
     NT_V2,
@@ -144,9 +145,8 @@ def test_scancel_preemption_and_a_time_out_lose_nothing(project, undisturbed):
     holds = {index: ExitStack() for index in (3, 6, 9)}
     for index, hold in holds.items():
         hold.enter_context(held_up_at(chunks, index))
-    command = project.command("results/stats/s.json", *PROMPTLY, profile="slurm", gpus=1)
-    snakemake = subprocess.Popen(list(map(str, command)), cwd=REPO)
-    try:
+    arguments = project.arguments("results/stats/s.json", *PROMPTLY, profile="slurm", gpus=1)
+    with snakemake_started(arguments, REPO) as (snakemake, output):
         kept = {}
         for (index, hold), fault in zip(holds.items(), (cancel, preempt, time_out), strict=True):
             wait_for(lambda index=index: len(parts_in(work)) == index)
@@ -154,9 +154,8 @@ def test_scancel_preemption_and_a_time_out_lose_nothing(project, undisturbed):
             kept = parts_in(work)
             hold.close()  # too late for the rank that is already waiting
             fault(jobs_of(project, "embed")[-1]["JobID"])
-        assert snakemake.wait(300) == 0
-    finally:
-        snakemake.kill()
+        snakemake.join(300)
+        assert snakemake.exitcode == 0, output.read_text()
     attempts = jobs_of(project, "embed")
     assert [job["State"] for job in attempts] == ["CANCELLED", "TIMEOUT", "COMPLETED"]
     assert len({job["tres-alloc"] for job in attempts}) == 3  # each asked for more memory
@@ -177,18 +176,16 @@ def test_edits_do_not_reach_jobs_that_wait_in_a_hidden_partition(tmp_path):
     )
     squeue.chmod(0o755)
     call("scontrol", "update", "PartitionName=main", "State=DOWN")
-    snakemake = subprocess.Popen(
-        list(map(str, project.command(*PROMPTLY, profile="slurm"))),
-        cwd=REPO,
-        env=os.environ | {"PATH": f"{tmp_path}:{os.environ['PATH']}"},
-    )
-    try:
-        wait_for(lambda: jobs_of(project, "small_sample"))
-        assert project.status().startswith("Running")
-        project.write_sheet(("a", "other.fq"), ("typo", "gone.fq"))
-        config.write_text("clusters: 7\nmin_length: 99\noutdir: [half typed\n")
-    finally:
-        call("scontrol", "update", "PartitionName=main", "State=UP")
-    assert snakemake.wait(300) == 0
+    env = {"PATH": f"{tmp_path}:{os.environ['PATH']}"}
+    with snakemake_started(project.arguments(*PROMPTLY, profile="slurm"), REPO, env) as (snakemake, output):
+        try:
+            wait_for(lambda: jobs_of(project, "small_sample"))
+            assert project.status().startswith("Running")
+            project.write_sheet(("a", "other.fq"), ("typo", "gone.fq"))
+            config.write_text("clusters: 7\nmin_length: 99\noutdir: [half typed\n")
+        finally:
+            call("scontrol", "update", "PartitionName=main", "State=UP")
+        snakemake.join(300)
+        assert snakemake.exitcode == 0, output.read_text()
     assert [(len(counts), sum(counts)) for counts in project.counts().values()] == [(3, 30)]
     assert "3 clusters of similar reads" in (project.results / "report.html").read_text()

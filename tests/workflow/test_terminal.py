@@ -12,7 +12,18 @@ from contextlib import contextmanager, suppress
 import psutil
 import pytest
 
-from helpers import READVEC, REPO, call, held_up_at, parts_in, snapshot, some_reads, wait_for, write_fastq
+from helpers import (
+    READVEC,
+    REPO,
+    SNAKEMAKE,
+    call,
+    held_up_at,
+    parts_in,
+    snapshot,
+    some_reads,
+    wait_for,
+    write_fastq,
+)
 from project import Project
 
 
@@ -116,7 +127,7 @@ def test_sigterm_stops_everything_and_says_how_to_resume(project):
 
 
 def test_status_follows_plain_snakemake_and_changes_nothing(project):
-    with held_up(project, project.command(), REPO) as run:
+    with held_up(project, [*SNAKEMAKE, *project.arguments()], REPO) as run:
         status = wait_for(lambda: "Now: embedding 001.\n" in (text := project.status()) and text)
         assert re.match(
             rf"Running for .*, as process {run.pid}.\nEmbedded: 0/1 samples, \d+/50 reads", status

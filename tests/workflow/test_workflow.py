@@ -9,12 +9,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from forking import snakemake
 from helpers import (
     GOLDEN,
     NT_V2,
-    READVEC,
     REPO,
-    SNAKEMAKE,
     call,
     files_with_bases,
     golden,
@@ -82,12 +81,12 @@ def test_as_a_module(tmp_path):
         f"    config: {project.config}\n\n"
         "use rule * from readvec as readvec_*\n"
     )
-    call(*SNAKEMAKE, "results/embeddings/s.parquet", "--cores", 1, cwd=tmp_path)
+    snakemake("results/embeddings/s.parquet", "--cores", 1, cwd=tmp_path)
     assert len(open_table(project.table("s"))) == 9
     assert re.fullmatch(
         "Finished.*\nEmbedded: 1/1 samples, 9/9 reads.\nThe results are in results.\n", project.status()
     )
-    assert "readvec_report" in call(*SNAKEMAKE, "-n", cwd=tmp_path)
+    assert "readvec_report" in snakemake("-n", cwd=tmp_path)
 
 
 @pytest.fixture(scope="module")
@@ -151,10 +150,7 @@ def test_archived_reads_block_no_command_and_no_read_is_in_the_bundle(project):
     for name in "ab":
         (project.folder / f"{name}.fq.gz").unlink()
     project.run("--unlock")
-    settings = [f"{key}={value}" for key, value in project.config.items()]
-    assert "Finished, and left out here: a, b" in call(
-        *READVEC, "plan", "--config", *settings, cwd=project.folder
-    )
+    assert "Finished, and left out here: a, b" in project.output_of("plan")
     project.run("--report", project.folder / "bundle.zip")
     with zipfile.ZipFile(project.folder / "bundle.zip") as bundle:
         assert "Bray-Curtis distances" in bundle.read("bundle/report.html").decode()
