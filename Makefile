@@ -3,8 +3,10 @@ BIN := .venv/bin
 # The one list of exact versions is in envs/.
 PINS := .venv/pins.txt
 WORKFLOW := Snakefile workflow/Snakefile workflow/rules
+PYTEST = $(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
+SLOW := slow or hub or slurm
 
-.PHONY: install demo test lint format check-wheel
+.PHONY: install demo test test-slow test-all lint format check-wheel
 
 install: .venv/.installed
 
@@ -31,7 +33,14 @@ demo: install
 	@echo "  cd my-run && snakemake --profile slurm       # or, on this machine: readvec run"
 
 test: .venv/.tools
-	$(BIN)/pytest --numprocesses 3 --dist loadfile --no-loadscope-reorder
+	$(PYTEST) -m 'not ($(SLOW))'
+
+test-slow: .venv/.tools
+	$(PYTEST) -m '$(SLOW)'
+
+# Quicker than one after the other, since some tests work while those of Slurm wait.
+test-all: .venv/.tools
+	$(PYTEST)
 
 lint: .venv/.tools
 	$(BIN)/ruff check

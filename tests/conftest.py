@@ -29,7 +29,7 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each of their many process
 
 def pytest_collection_modifyitems(items):
     """The longest files start first, so that none is left to run alone at the end."""
-    longest = ["test_slurm", "test_workflow", "test_docs", "test_ranks"]
+    longest = ["test_slurm", "test_docs", "test_workflow", "test_ranks", "test_gpu_check", "test_report"]
     items.sort(key=lambda item: longest.index(item.path.stem) if item.path.stem in longest else len(longest))
 
 

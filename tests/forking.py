@@ -14,7 +14,7 @@ from contextlib import contextmanager
 from pathlib import Path
 
 _SERVER = multiprocessing.get_context("forkserver")
-_SERVER.set_forkserver_preload(["snakemake.cli", "jsonschema", "pytest"])
+_SERVER.set_forkserver_preload(["snakemake.cli", "smart_open", "jsonschema", "pytest"])
 
 
 @contextmanager

@@ -30,6 +30,13 @@ def test_every_module_has_a_layer():
     assert {path.parent.name for path in PACKAGE.glob("*/__init__.py")} == set(LAYERS)
 
 
+def test_the_tests_folders_are_the_layers_and_shadow_no_package():
+    """Without an __init__.py, a folder such as `tables` yields to any installed package of its name."""
+    folders = {path.parent.name for path in (REPO / "tests").glob("*/test_*.py")}
+    assert folders == {*LAYERS, "workflow"}
+    assert not list((REPO / "tests").rglob("__init__.py"))
+
+
 def test_imports_point_up_the_layers_without_circles():
     graph = {module: set(imports_of(module)) & MODULES.keys() for module in MODULES}
     depth = {module: LAYERS.index(module.split(".")[1]) for module in MODULES}

@@ -4,13 +4,11 @@ import re
 
 from benchmarks.checkpoints import SHAPES, write_checkpoint
 
-from helpers import READVEC, call
+from project import output_of
 
 
 def test_check_model(tmp_path):
-    output = call(
-        *READVEC, "check-model", write_checkpoint(tmp_path, SHAPES["nt-v2-50m"]), "--precision", "fp32"
-    )
+    output = output_of("check-model", write_checkpoint(tmp_path, SHAPES["nt-v2-50m"]), "--precision", "fp32")
     for expected in (
         "Nucleotide Transformer v2",
         "512 values",

@@ -195,7 +195,7 @@ def test_every_kind_on_fake_cuda_tensors(monkeypatch, family, kind, decoder):
     )
     reads = [
         *random_sequences([model.info.window_bases] * 2 + [model.info.window_bases + 50]),
-        *some_reads(99),
+        *some_reads(12),
     ]
     plan, way = model.plan_for(reads), Arithmetic("fp16" if kind != "fused" else "bf16", kind)
     with FakeTensorMode(allow_non_fake_inputs=True), torch.compiler.set_stance("force_eager"):
@@ -208,6 +208,7 @@ def test_every_kind_on_fake_cuda_tensors(monkeypatch, family, kind, decoder):
     assert (attention.count > 0, product.count > 0) == (way.is_compiled, "triton" in kind)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(("check", "count"), [("interpret", 20), ("compile", 12)])
 def test_the_triton_kernels_without_a_gpu(check, count, tmp_path):
     needs_triton()

@@ -62,6 +62,7 @@ def test_every_arithmetic_matches_the_golden_vectors(monkeypatch, family, rung):
     assert f"{model.method.precision} {model.method.kernels}" == rung
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(not shutil.which("g++"), reason="torch.compile needs a C++ compiler")
 @pytest.mark.parametrize("family", ["nt-v2", "dnabert-2"])
 def test_compiling_starts_once_the_input_repays_it(monkeypatch, family):
@@ -76,6 +77,7 @@ def test_compiling_starts_once_the_input_repays_it(monkeypatch, family):
     assert model.method.kernels == "compiled"
 
 
+@pytest.mark.slow
 def test_a_node_without_a_compiler_still_runs(tmp_path):
     script = f"""import readvec
 model = readvec.load_model({str(NT_V2)!r}, device="cpu", precision="fp32")

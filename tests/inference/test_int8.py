@@ -101,6 +101,7 @@ def test_where_int8_cannot_pass_auto_steps_down(empty_cache, monkeypatch):
         on_cpu(NT_V2).embed(["ACGT"])
 
 
+@pytest.mark.slow
 def test_every_size_of_sample_gets_the_same_precision(tmp_path, empty_cache):
     folder, reads = write_checkpoint(tmp_path, Shape("nt-v2", 192, 2, 6)), varied_sequences([150] * 70)
     for count, bases in ((1, 150), (3, 450), (70, 10**4), (70, 10**12)):

@@ -44,14 +44,16 @@ def test_golden_vectors_through_the_workflow(tmp_path, family):
     assert not list(project.results.rglob("chunk-*"))
 
 
-def test_a_bad_sample_is_named_leaves_no_table_and_stops_no_other(tmp_path):
+@pytest.mark.parametrize(("rule", "chunk_bases"), [("small_sample", 10**6), ("embed", 500)])
+def test_a_bad_sample_is_named_leaves_no_table_and_stops_no_other(tmp_path, rule, chunk_bases):
     (folder := tmp_path / "with space").mkdir()
     project, odd = Project(folder, outdir="out dir"), "Côte d'Ivoire; touch ran &"
     write_fastq(folder / "$(touch ran) {x}.fq", some_reads(9))
     cut = write_fastq(folder / "cut.fq.gz", some_reads(500))
     cut.write_bytes(cut.read_bytes()[:9000])
     project.write_sheet(("bad", "cut.fq.gz"), (odd, "$(touch ran) {x}.fq"))
-    output = project.run(succeeds=False)
+    output = project.run(succeeds=False, chunk_bases=chunk_bases)
+    assert set(re.findall("localrule (embed|small_sample):", output)) == {rule}
     assert output.count(f"error: {cut}, record ") == 1
     assert "Traceback" not in output
     assert os.listdir(folder / "out dir/embeddings") == [f"{odd}.parquet"]  # noqa: PTH208
@@ -91,7 +93,8 @@ def test_as_a_module(tmp_path):
 
 @pytest.fixture(scope="module")
 def finished(tmp_path_factory):
-    project = Project(tmp_path_factory.mktemp("finished"), clusters=3)
+    """Sample a is more than a chunk, so it takes three jobs, and b takes one."""
+    project = Project(tmp_path_factory.mktemp("finished"), clusters=3, chunk_bases=2300)
     project.add_samples(a=some_reads(30, 1), b=some_reads(20, 2)).run()
     return project
 
@@ -99,6 +102,15 @@ def finished(tmp_path_factory):
 @pytest.fixture
 def project(finished, tmp_path):
     return finished.copy_to(tmp_path / "copy")
+
+
+def test_one_job_and_three_jobs_leave_the_same_files(finished):
+    assert [path.name for path in finished.results.glob("logs/merge/*.log")] == ["a.log"]
+    for name, reads in {"a": some_reads(30, 1), "b": some_reads(20, 2)}.items():
+        assert np.array_equal(open_table(finished.table(name)).vectors(), load_model("kmer").embed(reads))
+        assert finished.stats(name)["rows"] == sum(finished.counts()[name]) == len(reads)
+        assert len(open_table(finished.results / f"sequences/draws/{name}.parquet")) == len(reads)
+    assert not [*finished.results.glob("work/*"), *finished.results.glob("sequences/chunks/*")]
 
 
 def test_a_finished_run_has_nothing_to_do_wherever_and_however_jobs_would_run(finished):
@@ -192,12 +204,15 @@ def test_a_small_sample_is_one_job_unless_a_rule_is_named(tmp_path):
     assert project.would_run("--until", "merge")["merge"] == {"small", "large"}
 
 
-def test_a_merge_on_a_full_disk_leaves_the_old_table(project):
+@pytest.mark.parametrize(("rule", "chunk_bases"), [("small_sample", 10**6), ("merge", 10**5)])
+def test_a_merge_on_a_full_disk_leaves_the_old_table(project, rule, chunk_bases):
+    project.config["chunk_bases"] = chunk_bases
     old = project.table("a").read_bytes()
     with small_disk(project.results / "embeddings", "64k"):
         project.table("a").write_bytes(old)
         project.write_sheet(("a", write_fastq(project.folder / "deeper.fq", some_reads(3000)).name))
-        assert "No space left on device" in project.run(succeeds=False)
+        output = project.run(succeeds=False)
+        assert "No space left on device" in output and f"Error in rule {rule}:" in output
         assert {path.name: path.read_bytes() for path in project.table("a").parent.iterdir()} == {
             "a.parquet": old
         }
@@ -212,7 +227,7 @@ def test_with_given_centroids_a_remade_table_is_counted_again_and_no_other(proje
     project.add_samples(a=some_reads(11, 3)).run(
         "results/embeddings/a.parquet", centroids="centroids.parquet"
     )
-    output = project.run(centroids="centroids.parquet")
+    output = project.run("results/cohort/cluster_counts.tsv", centroids="centroids.parquet")
     assert output.count("rule summarise:") == 1
     assert {name: sum(counts) for name, counts in project.counts().items()} == {"a": 11, "b": 20}
 
