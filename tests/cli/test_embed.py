@@ -68,7 +68,7 @@ def test_embed_replaces_no_vectors_that_were_made_another_way(
         write_fastq(tmp_path / f"{name}.fq", reads)
     with monkeypatch.context() as patch, suppress(ZeroDivisionError):
         if not is_finished:
-            patch.setattr(embed, "merge_parts", lambda *_: 1 / 0)
+            patch.setattr(embed, "merge_parts", lambda *_, **__: 1 / 0)
         embed_here(tmp_path, "a.fq")
     before = snapshot(tmp_path)
     with pytest.raises(ReadvecError, match=message):

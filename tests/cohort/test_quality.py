@@ -99,7 +99,7 @@ def test_the_terminal_and_multiqc_name_the_flagged_samples(faulty):
             plan = faulty.plan(**config)
             return Run(plan.settings, "", plan).closing_message()
 
-    last = dict(re.findall(r"  (\w+) \(.*\): (.*)", "\n".join(closing().splitlines()[-8:])))
+    last = dict(re.findall(r"  (\w+) \(.*\): (.*)", "\n".join(closing().splitlines()[-9:-1])))
     assert last == {flag: ", ".join(names) for flag, names in faulty.flags().items()}
     assert "case_1" not in closing(clusters=5)  # as if that run had stopped short of the cohort
 

@@ -11,6 +11,9 @@ from functools import partial
 
 import psutil
 import pytest
+import torch
+from hypothesis import given
+from hypothesis import strategies as st
 
 from helpers import (
     CHUNK_BASES,
@@ -33,8 +36,11 @@ from readvec.inference.loading import make_embedder
 from readvec.jobs.job import ORIGIN
 from readvec.jobs.launch import run_job
 from readvec.jobs.meeting import Meeting
+from readvec.jobs.rank import _claims
 from readvec.jobs.worker import embed_chunks
 from readvec.tables.merge import merge_parts
+
+slow = partial(pytest.param, marks=pytest.mark.slow)
 
 
 def embed_arguments(folder, output, ranks):
@@ -47,7 +53,7 @@ def embed_command(folder, output, ranks):
 
 
 @pytest.mark.parametrize(
-    ("ranks", "chunk_bases"), [(1, CHUNK_BASES), (2, CHUNK_BASES), (3, CHUNK_BASES), (3, 20_000)]
+    ("ranks", "chunk_bases"), [(1, CHUNK_BASES), (2, CHUNK_BASES), slow(3, CHUNK_BASES), slow(3, 20_000)]
 )
 def test_any_number_of_ranks_gives_the_same_table(tmp_path, ranks, chunk_bases):
     alone = embed_here(chunked_job(tmp_path / "alone", READS, NT_V2, chunk_bases=chunk_bases))
@@ -56,6 +62,20 @@ def test_any_number_of_ranks_gives_the_same_table(tmp_path, ranks, chunk_bases):
     stats = merge_parts(job, tmp_path / "t.parquet")
     assert same_rows(tmp_path / "t.parquet", tmp_path / "alone.parquet")
     assert len(stats["chunks_by_rank"]) == min(ranks, len(job.manifest.chunk_rows))
+
+
+@given(st.lists(st.integers(0, 99), unique=True), st.integers(1, 4), st.randoms())
+def test_each_chunk_is_claimed_once_however_the_ranks_take_turns(chunks, ranks, rng):
+    """A chunk that two ranks embed gives the right table, so no table would show it."""
+    store, claimed = torch.distributed.HashStore(), []
+    at_work = [_claims(chunks, store, rank, ranks) for rank in range(ranks)]
+    while at_work:
+        claims = rng.choice(at_work)
+        if (chunk := next(claims, None)) is None:
+            at_work.remove(claims)
+        else:
+            claimed.append(chunk)
+    assert sorted(claimed) == sorted(chunks)
 
 
 @contextmanager
@@ -90,7 +110,7 @@ def ranks_of(process):
     ]
 
 
-@pytest.mark.parametrize("victim", ["launcher", "torchrun", "rank"])
+@pytest.mark.parametrize("victim", [slow("launcher"), slow("torchrun"), "rank"])
 def test_a_killed_process_ends_the_job_and_the_next_attempt_keeps_its_chunks(
     tmp_path, undisturbed, victim, caplog, monkeypatch
 ):
@@ -130,6 +150,7 @@ def listening(process):
     return [own.laddr.ip for member in family for own in member.net_connections() if own.status == "LISTEN"]
 
 
+@pytest.mark.slow
 def test_two_jobs_share_a_node_and_listen_on_loopback_alone(tmp_path, undisturbed):
     """One rank of each is paused as it starts, so the other waits for it with its socket open."""
     write_fastq(tmp_path / "in.fq", READS)
@@ -151,6 +172,7 @@ def test_two_jobs_share_a_node_and_listen_on_loopback_alone(tmp_path, undisturbe
     assert all(same_rows(tmp_path / f"{name}.parquet", undisturbed) for name in "ab")
 
 
+@pytest.mark.slow
 def test_a_full_disk_loses_nothing(tmp_path, undisturbed, caplog):
     write_fastq(tmp_path / "in.fq", READS)
     with small_disk(tmp_path / "disk", "140k") as disk:

@@ -15,7 +15,7 @@ from Bio import SeqIO
 from huggingface_hub.errors import GatedRepoError
 from safetensors.torch import save_file
 
-from fine_tuned import configure
+from fine_tuned import configure, with_tensors
 from helpers import ESM2, GOLDEN, NT_V2, READVEC, REPO, call, some_reads
 from project import Project
 from readvec import ReadvecError, load_model
@@ -54,16 +54,52 @@ def test_a_new_commit_on_main_changes_nothing(hub, tmp_path):
     )
 
 
-@pytest.mark.parametrize("is_local", [True, False])
-def test_an_adapters_base_is_fetched_and_stays_at_its_commit(hub, tmp_path, is_local):
-    (adapter := tmp_path / "adapter").mkdir()
+def test_without_its_pins_an_outdir_keeps_the_commit_of_its_tables(hub, tmp_path):
+    project = Project(tmp_path, model="org/model").add_samples(a=some_reads(5))
+    project.run_here(until="merge")
+    hub["main"] = "bbb"
+    shutil.rmtree(project.results / "model")
+    project.add_samples(b=some_reads(5, seed=1)).run_here(until="merge")
+    assert project.stats("b")["provenance"]["model"]["revision"] == "aaa"
+
+
+def test_other_weights_under_the_recorded_commit_join_no_outdir(hub, tmp_path):
+    """Only the job that fetches them can tell."""
+    project = Project(tmp_path, model="org/model").add_samples(a=some_reads(5))
+    project.run_here(until="merge")
+    hub["aaa"] = with_tensors(
+        NT_V2, tmp_path / "other", {"esm.encoder.emb_layer_norm_after.bias": torch.ones(32)}
+    )
+    with pytest.raises(ReadvecError, match="new vectors would not go with those in results"):
+        project.add_samples(b=some_reads(5, seed=1)).run_here(until="merge")
+    assert not project.table("b").exists()
+
+
+def adapter_on_the_hubs_base(adapter, **config):
+    adapter.mkdir()
     name = "base_model.model.esm.encoder.layer.0.attention.self.query.lora_{}.weight"
     tensors = {name.format("A"): torch.ones(1, 32), name.format("B"): torch.ones(32, 1)}
     save_file(tensors, adapter / "adapter_model.safetensors")
     configure(
-        adapter, "adapter_config.json", peft_type="LORA", lora_alpha=1, base_model_name_or_path="org/base"
+        adapter,
+        "adapter_config.json",
+        peft_type="LORA",
+        lora_alpha=1,
+        base_model_name_or_path="org/base",
+        **config,
     )
-    hub["ccc"] = adapter
+    return adapter
+
+
+def test_an_adapter_gets_the_revision_of_the_base_that_it_names(hub, tmp_path):
+    hub["main"] = "bbb"
+    adapter = adapter_on_the_hubs_base(tmp_path / "adapter", revision="aaa")
+    assert fetch_model(with_defaults(model=str(adapter))).base["revision"] == "aaa"
+
+
+@pytest.mark.parametrize("is_local", [True, False])
+def test_an_adapters_base_is_fetched_and_stays_at_its_commit(hub, tmp_path, is_local):
+    hub["ccc"] = adapter = adapter_on_the_hubs_base(tmp_path / "adapter")
     model = {"model": str(adapter)} if is_local else {"model": "org/adapter", "revision": "ccc"}
     project = Project(tmp_path, **model).add_samples(a=some_reads(5))
     project.run_here(until="merge")

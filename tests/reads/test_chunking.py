@@ -8,7 +8,7 @@ from hypothesis import strategies as st
 from helpers import chunked, sample_of, some_reads, write_fastq
 from readvec import ReadvecError
 from readvec.common.settings import with_defaults
-from readvec.reads import records
+from readvec.reads import chunking, records
 from readvec.reads.chunking import chunk_sample
 from readvec.reads.manifest import manifest_path
 from readvec.reads.tickets import last_drawn_ticket, tickets
@@ -149,3 +149,16 @@ def test_joined_windows_tile_the_sample_and_say_where_from(tmp_path, reads, size
     for row in rows:
         first, last = row["read_index"], row["last_read_index"]
         assert ("".join(reads[first:last]) + reads[last][: row["end"]])[row["start"] :] == row["sequence"]
+
+
+def test_a_file_that_grows_while_it_is_read_leaves_no_manifest(tmp_path, monkeypatch):
+    path, write = write_fastq(tmp_path / "a.fq", some_reads(5)), chunking.write_chunk
+
+    def while_a_copy_runs(*arguments):
+        write(*arguments)
+        write_fastq(path, some_reads(9))
+
+    monkeypatch.setattr(chunking, "write_chunk", while_a_copy_runs)
+    with pytest.raises(ReadvecError, match="changed while they were read"):
+        chunk_sample(sample_of(path), tmp_path / "chunks", with_defaults(), 1000)
+    assert not manifest_path(tmp_path / "chunks").exists()

@@ -77,7 +77,7 @@ def on_a_terminal(command, folder):
 def test_answers_refusals_and_the_exit_status_are_snakemakes(tmp_path):
     project = Project(tmp_path).add_samples(a=some_reads(9))
     dry = subprocess.run(project.readvec("run", "-n"), cwd=tmp_path, capture_output=True, text=True)
-    assert (dry.returncode, "rule embed:" in dry.stdout, dry.stderr) == (0, True, "")
+    assert (dry.returncode, "rule small_sample:" in dry.stdout, dry.stderr) == (0, True, "")
     refused = call(*project.readvec("run", poolng="cls"), cwd=tmp_path, succeeds=False)
     assert refused == "error: unknown setting 'poolng'; did you mean 'pooling'?\n"
     unknown = subprocess.run([*READVEC, "run", "--no-such"], cwd=tmp_path, capture_output=True, text=True)
