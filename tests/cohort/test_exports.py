@@ -32,3 +32,5 @@ def test_the_metadata_suits_qiime_and_spreadsheets(planted, tmp_path):
     write_tsv(pd.DataFrame({"=title": texts}), tmp_path / "t.tsv")
     written = [line.split("\t")[1] for line in (tmp_path / "t.tsv").read_text().splitlines()]
     assert written == ["'=title", *texts[:4], *(f"'{text}" for text in texts[4:])]
+    write_tsv(pd.DataFrame({"x": 1}, texts), tmp_path / "t.tsv")
+    assert [line.split("\t")[0] for line in (tmp_path / "t.tsv").read_text().splitlines()[1:]] == written[1:]

@@ -74,6 +74,13 @@ def test_every_sample_and_label_is_counted(study):
     assert data.uns["label_differential"]["label"].iloc[0] == "=1+1"
 
 
+def test_labels_are_counted_over_a_table_of_several_batches(tmp_path):
+    project = Project(tmp_path, clusters=2).add_samples(a=["ATTAC" * 9] * 3000 + ["GGCAC" * 9] * 2000)
+    with gc_head(["low", "high"], [0.5]):
+        project.run_here(until="compare")
+    assert table(project, "label_counts").to_dict("index") == {"a": {"low": 3000, "high": 2000}}
+
+
 def test_the_planted_label_differs(study):
     changes = table(study, "label_differential")
     assert list(changes) == ["level", "reference", "label", "log2_fold_change", "p", "q"]

@@ -33,7 +33,7 @@ from helpers import (
 from project import output_of
 from readvec.common.files import write_json
 from readvec.inference.loading import make_embedder
-from readvec.jobs.job import ORIGIN
+from readvec.jobs.job import ORIGIN, part_path
 from readvec.jobs.launch import run_job
 from readvec.jobs.meeting import Meeting
 from readvec.jobs.rank import _claims
@@ -134,6 +134,14 @@ def test_a_killed_process_ends_the_job_and_the_next_attempt_keeps_its_chunks(
     assert same_rows(tmp_path / "t.parquet", undisturbed)
     assert not work.exists()
     assert not list(tmp_path.glob("readvec-*"))
+
+
+def test_a_second_attempt_embeds_only_the_chunks_without_a_part(tmp_path):
+    run_job(job := chunked_job(tmp_path, READS, chunk_bases=CHUNK_BASES))
+    first = parts_in(job.work)
+    (lost := part_path(job.parts, 2)).unlink()
+    run_job(job)
+    assert [name for name, time in parts_in(job.work).items() if time != first[name]] == [lost.name]
 
 
 def test_a_lone_rank_on_the_cpu_gets_its_threads_and_restores_the_environment(tmp_path, caplog):

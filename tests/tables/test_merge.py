@@ -9,7 +9,7 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from helpers import NT_V2, REPO, chunked_job, embed_here, some_reads
+from helpers import NT_V2, REPO, chunked_job, embed_here, snapshot, some_reads
 from readvec import ReadvecError, load_model, open_table
 from readvec.common.files import atomic
 from readvec.jobs.job import part_path
@@ -155,6 +155,24 @@ def test_the_proof_against_the_manifest(job, tmp_path, damage, message):
     with pytest.raises(ReadvecError, match=message):
         merge_parts(replace(job), tmp_path / "t.parquet")
     assert not (tmp_path / "t.parquet").exists()
+
+
+def test_a_merge_that_fails_leaves_the_earlier_files(job, tmp_path):
+    paths = [tmp_path / "out" / name for name in ("t.parquet", "stats.json", "draw.parquet")]
+    merge_parts(job, *paths)
+    before = snapshot(tmp_path / "out")
+    flip_a_bit(chunk_path(job.chunks, 3))
+    with pytest.raises(ReadvecError, match="is damaged"):
+        merge_parts(job, *paths)
+    assert snapshot(tmp_path / "out") == before
+
+
+def test_a_sound_part_of_other_reads_is_made_again(job, tmp_path):
+    other = embed_here(chunked_job(tmp_path / "other", some_reads(100, seed=1), chunk_bases=2000))
+    shutil.copy(part_path(other.parts, 2), part_path(job.parts, 2))
+    with pytest.raises(ReadvecError, match=r"part-000002\.parquet is missing or damaged"):
+        merge_parts(job, tmp_path / "t.parquet")
+    assert not job.is_done
 
 
 def test_what_a_killed_merge_left_is_cleared(job, tmp_path):
