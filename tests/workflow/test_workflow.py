@@ -93,8 +93,8 @@ def test_as_a_module(tmp_path):
 
 @pytest.fixture(scope="module")
 def finished(tmp_path_factory):
-    """Sample a is more than a chunk, so it takes three jobs, and b takes one."""
-    project = Project(tmp_path_factory.mktemp("finished"), clusters=3, chunk_bases=2300)
+    """By its size, the file of a may hold more than a chunk. So a takes three jobs, and b one."""
+    project = Project(tmp_path_factory.mktemp("finished"), clusters=3, chunk_bases=3000)
     project.add_samples(a=some_reads(30, 1), b=some_reads(20, 2)).run()
     return project
 
@@ -204,7 +204,7 @@ def test_a_small_sample_is_one_job_unless_a_rule_is_named(tmp_path):
     assert project.would_run("--until", "merge")["merge"] == {"small", "large"}
 
 
-@pytest.mark.parametrize(("rule", "chunk_bases"), [("small_sample", 10**6), ("merge", 10**5)])
+@pytest.mark.parametrize(("rule", "chunk_bases"), [("small_sample", 10**7), ("merge", 10**5)])
 def test_a_merge_on_a_full_disk_leaves_the_old_table(project, rule, chunk_bases):
     project.config["chunk_bases"] = chunk_bases
     old = project.table("a").read_bytes()
