@@ -65,8 +65,24 @@ def _to_floats(
     return torch.addcmul(bias_O, lows_T1, totals_O).addcmul_(sums_TO, steps_T1)
 
 
-def _to_activations(activation: str, gated: bool, *sums_and_scales: Tensor) -> Tensor:
-    return activate(_to_floats(*sums_and_scales), activation, gated)
+def _to_activations(
+    activation: str, gated: bool, sums_TO: Tensor, lows_T1: Tensor, steps_T1: Tensor, *by_output: Tensor
+) -> Tensor:
+    # Half by half, or the compiler would write all the floats to memory and read them again.
+    halves = zip(*(x.chunk(1 + gated, dim=-1) for x in (sums_TO, *by_output)), strict=True)
+    gates, *values = (_to_floats(sums, lows_T1, steps_T1, *others) for sums, *others in halves)
+    is_quick = activation == "silu" and torch.compiler.is_compiling()
+    passed = quick_silu(gates) if is_quick else activate(gates, activation, gated=False)
+    return passed.mul_(values[0]) if gated else passed
+
+
+def quick_silu(x: Tensor) -> Tensor:
+    """Within 0.0001. Compiled, it takes half the time, since exp(-x) is a cubic's 32nd power here."""
+    y = x.clamp(-30, 30) * (-1 / 32)
+    power = 1 + y * (1 + y * (0.5 + y * (1 / 6)))
+    for _ in range(5):
+        power = power * power
+    return x / (1 + power)
 
 
 def int8_steps(
