@@ -37,7 +37,7 @@ def run(bench: Bench) -> Iterator[Row]:
     yield {"check": "killed midway", "found": f"{len(kept)} parts", "ok": bool(kept) and not job.is_done}
     run_job(job)
     yield {"check": "resumed with those parts", "ok": kept.items() < _parts(job).items()}
-    stats = merge_parts(job, folder / "table.parquet")
+    stats = merge_parts(job, folder / "table.parquet", threads=1)
     by_rank = stats["chunks_by_rank"]
     yield {"check": "both ranks worked", "found": f"{by_rank} on {stats['device']}", "ok": len(by_rank) == 2}
     yield {

@@ -49,14 +49,14 @@ def main(arguments: argparse.Namespace) -> None:
 
     picks = _picks(run, wanted, arguments.sample)
     paths = dict(zip(OUTLETS, filter(None, [output, mates]), strict=False))
-    if mates and not all(pick.is_paired for pick in picks):
+    if mates and not all(pick.lane.is_paired for pick in picks):
         paths["unpaired"] = output.with_name(f"{name['stem']}.unpaired{name['ending']}")
     for path in paths.values():
         run.check_output(path)
     _write(picks, paths, as_fasta=bool(name["fasta"]), compress=bool(name["gzip"]))
 
     pairs, singles = (
-        sum(len(pick.indexes) for pick in picks if pick.is_paired == kind) for kind in (True, False)
+        sum(len(pick.indexes) for pick in picks if pick.lane.is_paired == kind) for kind in (True, False)
     )
     samples = len({pick.sample for pick in picks})
     log.info(

@@ -126,9 +126,8 @@ def _fetched(settings: Settings) -> tuple[ModelInfo, bool]:
 def _for_this_host(settings: Settings) -> Settings:
     if settings.device == "cpu":
         return settings
-    if (
-        shutil.which("sbatch") and not visible_gpus()
-    ):  # the run is for GPUs, so int8 would be calibrated in vain
+    # Where the run is for a cluster's GPUs, int8 would be calibrated in vain.
+    if shutil.which("sbatch") and not visible_gpus():
         return replace(settings, device="cpu", precision="fp32", kernels="auto")
     return replace(settings, device="auto")
 

@@ -25,10 +25,6 @@ class Pick:
     inputs: list[dict[str, Any]]  # what the table records of the lane's files
     indexes: np.ndarray  # in the lane, in order
 
-    @property
-    def is_paired(self) -> bool:
-        return bool(self.lane.fastq_2 or self.lane.interleaved)
-
     def problems(self) -> Iterator[str]:
         """Those that show without reading."""
         for path, entry in zip(self.lane.files, self.inputs, strict=True):
@@ -57,9 +53,8 @@ class Pick:
 
 def picks_of(sample: Sample, inputs: Sequence[dict[str, Any]], indexes: np.ndarray) -> Iterator[Pick]:
     """`indexes` count across the lanes. A lane without any of them is not needed."""
-    roles = [
-        entry.get("role", role) for entry, role in zip(inputs, sample.roles, strict=False)
-    ]  # format 1 has none
+    # Format 1 records no roles.
+    roles = [entry.get("role", role) for entry, role in zip(inputs, sample.roles, strict=False)]
     if len(sample.files) != len(inputs) or roles != sample.roles:
         if gone := next((path for path in sample.files if not path.exists()), None):
             raise ReadvecError(f"{gone} is needed for sample {sample.name}, but is not there; restore it")
@@ -80,7 +75,9 @@ def write_pick(pick: Pick, folder: Path, as_fasta: bool, mates_apart: bool) -> N
         first, second, unpaired = (
             stack.enter_context((folder / name).open("w", encoding="utf-8")) for name in OUTLETS
         )
-        outlets = [first, first] if not mates_apart else [first, second] if pick.is_paired else [unpaired]
+        outlets = (
+            [first, first] if not mates_apart else [first, second] if pick.lane.is_paired else [unpaired]
+        )
         for molecule in pick.molecules():
             for outlet, read in zip(outlets, molecule, strict=False):
                 if as_fasta:

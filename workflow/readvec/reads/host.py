@@ -62,6 +62,5 @@ def _as_fasta(reads: pa.Table) -> memoryview:
     """A second mate is a second line of its first mate's record. The N keeps k-mers from spanning both."""
     header, nothing, end = (pa.scalar(text, pa.large_string()) for text in (">r\n", "", "N\n"))
     headers = pc.if_else(pc.equal(reads["mate"], 1), header, nothing)
-    return flat(pc.binary_join_element_wise(headers, reads["sequence"], end, nothing).combine_chunks())[
-        0
-    ].data
+    records = pc.binary_join_element_wise(headers, reads["sequence"], end, nothing).combine_chunks()
+    return flat(records)[0].data

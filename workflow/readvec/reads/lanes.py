@@ -27,7 +27,7 @@ class SampleReads:
         first = 0
         for lane in self._sample.lanes:
             files = [ReadsFile(path) for path in lane.files]
-            mates = 2 if lane.fastq_2 or lane.interleaved else 1
+            mates = 2 if lane.is_paired else 1
             for batch in _lane_batches(lane, files):
                 count = len(batch) // mates
                 yield pa.table(

@@ -20,10 +20,8 @@ def as_windows(batches: Iterable[pa.Table], size: int) -> Iterator[pa.Table]:
 
 def as_joined(batches: Iterable[pa.Table], size: int) -> Iterator[pa.Table]:
     """All reads end to end, in windows of `size` bases; the last holds what is left."""
-    waiting, used = (
-        None,
-        0,
-    )  # the reads that reach past the last full window, and how much of the first does not
+    # The reads that reach past the last full window, and how much of the first does not.
+    waiting, used = None, 0
     for reads in batches:
         reads = reads.filter(pc.greater(reads["length"], 0))
         waiting = pa.concat_tables([waiting, reads]) if waiting else reads

@@ -24,6 +24,10 @@ class Lane:
         return [self.fastq_1, self.fastq_2] if self.fastq_2 else [self.fastq_1]
 
     @property
+    def is_paired(self) -> bool:
+        return bool(self.fastq_2 or self.interleaved)
+
+    @property
     def roles(self) -> list[str]:
         """What each file holds."""
         if self.fastq_2:
@@ -48,7 +52,7 @@ class Sample:
     @property
     def mates(self) -> int:
         """How many of its reads `max_reads` counts as one."""
-        return 2 if any(lane.fastq_2 or lane.interleaved for lane in self.lanes) else 1
+        return 2 if any(lane.is_paired for lane in self.lanes) else 1
 
     def seen(self) -> list[dict[str, str]]:
         """Where each file is, and its stamp."""

@@ -1,7 +1,6 @@
 """The merge step: the ranks' parts to one table in input order, proven against the manifest."""
 
-from collections.abc import Iterator
-from functools import partial
+from collections.abc import Iterable, Iterator
 from itertools import chain
 from pathlib import Path
 from typing import Any, NoReturn
@@ -21,7 +20,6 @@ from readvec.reads.chunks import ROW_SCHEMAS, read_chunk
 from readvec.reads.repeats import RepeatedVectors, without_repeats
 from readvec.tables.draw import Draw
 from readvec.tables.format import embedding_column, table_writer, vector_field
-from readvec.tables.joining import join_files
 from readvec.tables.stats import provenance_of, stats_of
 
 _Columns = list[pa.ChunkedArray | pa.Array | np.ndarray]  # vectors are a matrix
@@ -45,9 +43,7 @@ def merge_parts(
         remove_partials(path)
     with atomic_together(paths) as partials:
         partial_of = dict(zip(paths, partials, strict=True))
-        encode = partial(_encoded, schema=schema, provenance=provenance)
-        row_groups = in_threads(encode, ahead(_columns(job, draw)), threads)
-        join_files(chain([encode([])], row_groups), partial_of[table])
+        _write(ahead(_columns(job, draw)), partial_of[table], schema, provenance, threads)
         if draw_to:
             draw.save(partial_of[draw_to], provenance)
         if stats_to:
@@ -55,13 +51,26 @@ def merge_parts(
     return stats
 
 
-def _encoded(columns: _Columns, schema: pa.Schema, provenance: Provenance) -> pa.Buffer:
-    """As a Parquet file. This is most of the work."""
-    with table_writer(file := pa.BufferOutputStream(), schema, provenance) as writer:
-        if columns:
-            arrays = [embedding_column(own) if isinstance(own, np.ndarray) else own for own in columns]
-            writer.write_table(pa.table(arrays, schema=schema))
-    return file.getvalue()
+def _write(
+    row_groups: Iterable[_Columns], path: Path, schema: pa.Schema, provenance: Provenance, threads: int
+) -> None:
+    """Encoding is most of the work."""
+
+    def encode(groups: Iterable[_Columns], file: Path | pa.NativeFile) -> None:
+        with table_writer(file, schema, provenance) as writer:
+            for columns in groups:
+                arrays = [embedding_column(own) if isinstance(own, np.ndarray) else own for own in columns]
+                writer.write_table(pa.table(arrays, schema=schema))
+
+    def in_memory(*groups: _Columns) -> pa.Buffer:
+        encode(groups, file := pa.BufferOutputStream())
+        return file.getvalue()
+
+    if threads == 1:
+        return encode(row_groups, path)
+    from readvec.tables.joining import join_files  # the GPU check does without its library
+
+    join_files(chain([in_memory()], in_threads(in_memory, row_groups, threads)), path)
 
 
 def _columns(job: Job, draw: Draw) -> Iterator[_Columns]:

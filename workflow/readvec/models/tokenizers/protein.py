@@ -49,9 +49,7 @@ class ProteinTokenizer:
         starts = offsets[:-1] + np.arange(1, len(offsets))
         digits = np.frombuffer(text.translate(_DIGITS), np.uint8)
         codons = digits[:-2] * np.uint8(36) + digits[1:-1] * np.uint8(6) + digits[2:]
-        residues = np.frombuffer(
-            codons.tobytes().translate(self._by_codon), np.uint8
-        )  # one for each position
+        residues = np.frombuffer(codons.tobytes().translate(self._by_codon), np.uint8)  # at each position
 
         # A score packs the length, then the frame, then the position, so that the highest is the winner.
         best = np.zeros(len(sequences), np.int64)
