@@ -3,8 +3,9 @@
 import argparse
 from pathlib import Path
 
-from readvec.cli.delivered import choices_of, counted, described, show, show_the_rest
+from readvec.cli.delivered import choices_of, described, show, show_the_rest
 from readvec.cli.project import config_of
+from readvec.common.amounts import counted
 from readvec.common.errors import ReadvecError
 from readvec.common.settings import parse_settings
 from readvec.reads.heads import read_head
@@ -30,8 +31,11 @@ def main(arguments: argparse.Namespace) -> None:
     account.record([*sheet.samples, *samples], delivery.left_out)
 
     new, grown = ([s for s in samples if (s.name in names) == is_old] for is_old in (False, True))
-    show(f"Added {counted(new, 'sample')}:", sample_lines(new))
-    show(f"Added lanes to {counted(grown, 'sample')}, which the next run embeds again:", sample_lines(grown))
+    show(f"Added {counted(len(new), 'sample')}:", sample_lines(new))
+    show(
+        f"Added lanes to {counted(len(grown), 'sample')}, which the next run embeds again:",
+        sample_lines(grown),
+    )
     show_the_rest(delivery, account, notes + conflicts)
     print(
         f"Check {path}, and start the run as before."

@@ -1,9 +1,10 @@
 """What `readvec init` and `readvec add` share: their options, and what they print."""
 
 import argparse
-from collections.abc import Sequence, Sized
+from collections.abc import Sequence
 from pathlib import Path
 
+from readvec.common.amounts import counted
 from readvec.samples.account import Account, left_out_lines
 from readvec.samples.choices import Choices
 from readvec.samples.delivery import Delivery
@@ -44,10 +45,6 @@ def described(
     return samples, metadata, notes
 
 
-def counted(items: Sized, noun: str) -> str:
-    return f"{len(items):,} {noun}{'s' * (len(items) != 1)}"
-
-
 def show(title: str, lines: Sequence[str]) -> None:
     if lines:
         # A file's name need not be valid text.
@@ -56,7 +53,8 @@ def show(title: str, lines: Sequence[str]) -> None:
 
 def show_the_rest(delivery: Delivery, account: Account, notes: Sequence[str]) -> None:
     show(
-        f"Left out {counted(delivery.left_out, 'file')}:", left_out_lines(delivery.folder, delivery.left_out)
+        f"Left out {counted(len(delivery.left_out), 'file')}:",
+        left_out_lines(delivery.folder, delivery.left_out),
     )
     show("Notes:", notes)
     print(f"{account.path} says what became of every file.")

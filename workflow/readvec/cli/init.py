@@ -6,7 +6,8 @@ import shlex
 import shutil
 from pathlib import Path
 
-from readvec.cli.delivered import choices_of, counted, described, show, show_the_rest
+from readvec.cli.delivered import choices_of, described, show, show_the_rest
+from readvec.common.amounts import counted
 from readvec.common.errors import ReadvecError
 from readvec.common.paths import BUNDLE
 from readvec.reads.heads import read_head
@@ -44,7 +45,7 @@ def main(arguments: argparse.Namespace) -> None:
     _write_project(project, new_sheet(samples, metadata))
     account = Account(project / _SHEET)
     account.record(samples, delivery.left_out)
-    show(f"Found {counted(samples, 'sample')}:", sample_lines(samples))
+    show(f"Found {counted(len(samples), 'sample')}:", sample_lines(samples))
     show_the_rest(delivery, account, notes)
     read_sheet(project / _SHEET)  # what only the user can mend, such as a name, comes out now
     print(

@@ -29,7 +29,10 @@ def fetch_model(run: Path, pins: Path, model: Path) -> None:
     info = fetch.fetch_model(settings, pins, earlier.get("revision"), earlier.get("base"))
     provenance = vector_provenance(info, settings)
     if made_with and (found := differences(provenance, made_with)):
-        raise ReadvecError(f"new vectors would not go with those in {settings.outdir}: {'; '.join(found)}")
+        raise ReadvecError(
+            f"new vectors would not go with those in {settings.outdir}: {'; '.join(found)}\n"
+            "Name another outdir for all samples, or take the new ones off the sheet."
+        )
     if settings.centroids:  # here, so that it comes before all costly work
         from readvec.cohort.centroids import check_centroids
 

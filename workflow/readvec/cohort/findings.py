@@ -9,6 +9,7 @@ from typing import NamedTuple
 from readvec.cohort.flags import CLUSTER_FLAGS, FLAGS, samples_by_flag
 from readvec.cohort.labels import HOW_TO_GET_LABELS
 from readvec.cohort.rows import Row, names_in, rows_in, unguarded
+from readvec.common.amounts import counted
 from readvec.common.errors import some_of
 from readvec.common.files import read_json
 
@@ -31,10 +32,6 @@ class Tables(NamedTuple):
     # These exist only for a classifier.
     label_counts: Path
     label_differential: Path
-
-
-def counted(count: int, noun: str) -> str:
-    return f"{count:,} {noun}{'' if count == 1 else 's'}"
 
 
 def listed(texts: Iterable[str], word: str = "and") -> str:

@@ -19,3 +19,7 @@ def space(megabytes: float) -> str:
         if megabytes >= size:
             return f"{megabytes / size:,.1f} {unit}"
     return f"{1000 * megabytes:.0f} kB"
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'' if count == 1 else 's'}"

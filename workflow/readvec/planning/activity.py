@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from readvec.cohort.findings import counted
+from readvec.common.amounts import counted
 from readvec.common.errors import some_of
 from readvec.common.logs import cause_in, failure_lines, warnings_in
 from readvec.planning.layout import Layout

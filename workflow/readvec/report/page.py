@@ -6,8 +6,9 @@ from pathlib import Path
 
 import jinja2
 
-from readvec.cohort.findings import NAMED, SIGNIFICANT, counted, listed
+from readvec.cohort.findings import NAMED, SIGNIFICANT, listed
 from readvec.cohort.flags import DROPS, FLAGS, samples_by_flag
+from readvec.common.amounts import counted
 from readvec.common.errors import some_of
 from readvec.common.files import atomic
 from readvec.report.content import Content
