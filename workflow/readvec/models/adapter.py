@@ -13,7 +13,10 @@ from readvec.common.errors import ReadvecError
 from readvec.models.source import adapter_config, adapter_weights
 from readvec.models.tensor_files import bare_name, load_tensors
 
-_PART = re.compile(r"(.+)\.(lora_[AB]\.weight|lora_B\.bias|lora_embedding_[AB]|lora_magnitude_vector|ia3_l)")
+_PART = re.compile(
+    r"(.+)\.(lora_(?:A|B|magnitude_vector)(?:\.weight)?|lora_B\.bias|lora_embedding_[AB]|ia3_l)"
+)
+_WRAPPER = re.compile(r"\.(base_layer|modules_to_save(\.default)?)\.")
 # Any other way to start LoRA, such as PiSSA, alters the base, which the adapter does not record.
 _STARTS = (True, False, "gaussian", "eva", "orthogonal")
 # peft switches a variant on with a flag, a list or a table. All but these change the maths in other ways.
@@ -34,15 +37,11 @@ class Adapter:
         self._full_names: dict[str, str] = {}
         for name, tensor in load_tensors(adapter_weights(folder)).items():
             name = name.removeprefix("base_model.model.")
-            if found := _PART.fullmatch(
-                name.replace("lora_magnitude_vector.weight", "lora_magnitude_vector")
-            ):
-                self._parts[bare_name(found[1])][found[2]] = tensor
+            if found := _PART.fullmatch(name):
+                self._parts[bare_name(found[1])][found[2].removesuffix(".weight")] = tensor
                 self._full_names[bare_name(found[1])] = found[1]
             elif ".original_module." not in name:
-                self.whole[bare_name(re.sub(r"\.(base_layer|modules_to_save(\.default)?)\.", ".", name))] = (
-                    tensor
-                )
+                self.whole[bare_name(_WRAPPER.sub(".", name))] = tensor
         if not self._parts:
             self._refuse("it holds no LoRA or IA3 tensors")
 
@@ -56,9 +55,9 @@ class Adapter:
         """Whether they hold LoRA's change already. Others lie at about a right angle to it."""
         overlap = size = noise = 0.0
         for module, parts in islice(self._parts.items(), 16):  # a few tell as much as all
-            if "lora_A.weight" in parts and (weight_OI := weights.get(f"{module}.weight")) is not None:
-                down_RI = parts["lora_A.weight"].float()
-                change_OI = self._scale(module, len(down_RI)) * parts["lora_B.weight"].float() @ down_RI
+            if "lora_A" in parts and (weight_OI := weights.get(f"{module}.weight")) is not None:
+                down_RI = parts["lora_A"].float()
+                change_OI = self._scale(module, len(down_RI)) * parts["lora_B"].float() @ down_RI
                 overlap += float((change_OI * weight_OI).sum())
                 size += float(change_OI.square().sum())
                 noise += float(change_OI.square().sum() * weight_OI.float().square().mean())
@@ -73,7 +72,9 @@ class Adapter:
             return self._bias(module, tensor, parts)
         try:
             weight_OI = self._weight(module, tensor, parts)
-        except (KeyError, RuntimeError) as error:
+        except KeyError as error:
+            self._refuse(f"it lacks the {error.args[0]} weights of {module}")
+        except RuntimeError as error:
             self._refuse(f"its tensors for {module} do not fit the base ({error}). Is base_model right?")
         if parts or weight_OI.shape != tensor.shape:
             self._refuse(f"readvec does not understand its tensors for {module}")
@@ -86,10 +87,8 @@ class Adapter:
         if "lora_embedding_A" in parts:
             down_RI = parts.pop("lora_embedding_A")
             return weight_OI + self._scale(module, len(down_RI)) * (parts.pop("lora_embedding_B") @ down_RI).T
-        down_RI = parts.pop("lora_A.weight")
-        weight_OI = weight_OI.addmm(
-            parts.pop("lora_B.weight"), down_RI, alpha=self._scale(module, len(down_RI))
-        )
+        down_RI = parts.pop("lora_A")
+        weight_OI = weight_OI.addmm(parts.pop("lora_B"), down_RI, alpha=self._scale(module, len(down_RI)))
         if self.config.get("use_dora"):
             return weight_OI * (parts.pop("lora_magnitude_vector") / weight_OI.norm(dim=1))[:, None]
         parts.pop("lora_B.bias", None)
@@ -97,7 +96,7 @@ class Adapter:
 
     def _bias(self, module: str, bias_O: Tensor, parts: dict[str, Tensor]) -> Tensor:
         if "lora_B.bias" in parts:
-            return bias_O + self._scale(module, len(parts["lora_A.weight"])) * parts["lora_B.bias"]
+            return bias_O + self._scale(module, len(parts["lora_A"])) * parts["lora_B.bias"]
         scales_outputs = "ia3_l" in parts and parts["ia3_l"].shape == (len(bias_O), 1)
         return bias_O * parts["ia3_l"][:, 0] if scales_outputs else bias_O
 

@@ -152,7 +152,9 @@ def _describe(settings: Settings, found: _Found, base: _Found | None) -> ModelIn
         weights_sha256=checksum,
         base=base_card,
         family=model.family,
-        licence=_licence_on_card((base or found).folder) or model.licence,
+        licence=_strictest(
+            _licence_on_card((base or found).folder) or model.licence, _licence_on_card(found.folder)
+        ),
         tokenizer=tokenizer.kind,
         decoder=model.decoder,
         labels=head.labels if head else [],
@@ -166,6 +168,10 @@ def _describe(settings: Settings, found: _Found, base: _Found | None) -> ModelIn
         bases_per_token=tokenizer.bases_per_token,
         layer_weights=model.network.layer_weights,
     )
+
+
+def _strictest(of_weights: str | None, of_adapter: str | None) -> str | None:
+    return of_adapter if "-nc" in (of_adapter or "") else of_weights
 
 
 def _licence_on_card(folder: Path) -> str | None:
