@@ -1,106 +1,108 @@
-# Every setting, at its default. Any of them can also be given as --config key=value.
+# This file lists every setting at its default. Any of them can also be given as --config key=value.
 
-# The sample sheet. Paths in it are relative to the sheet.
+# This is the sample sheet. Paths in it are relative to the sheet.
 samples: config/samples.tsv
 
-# The folder for everything that a run writes.
+# A run writes everything into this folder.
 outdir: results
 
-# A Hugging Face hub id, a local folder, or `kmer`.
+# Name a model on the Hugging Face hub, a folder that holds one, or `kmer`.
 # The Nucleotide Transformer weights are for non-commercial use only (CC BY-NC-SA 4.0).
 # docs/models.md lists others, such as zhihan1996/DNABERT-2-117M (Apache-2.0).
 model: InstaDeepAI/nucleotide-transformer-v2-50m-multi-species
 
-# A branch, tag or commit on the hub. The commit that it resolves to is kept for the run.
+# Name a branch, tag or commit of the model on the hub. The study then stays at that commit.
 revision: null
 
-# The model that an adapter goes on, as a hub id or a folder, where the adapter's own record of it is wrong.
+# Name the model that an adapter was trained on, if the adapter's own record of it is wrong.
 base_model: null
 
-# What a row is. `read`: a read, pooled over windows if it is longer than the context. `window`: one window
-# of a read. `joined`: one window of the sample's reads, concatenated.
+# With `read`, each read gets one vector. With `window`, a read that is too long for the model gets one for
+# each piece. With `joined`, all reads are joined end to end before they are cut into such pieces.
 unit: read
 
-# Index into the hidden states, as in transformers. 0 is the embedding layer.
+# The vectors come from this layer of the model. 0 is its input, and -1 is its last layer.
 layer: -1
 
-# `mean` or `max` over all tokens, special ones included; `cls`, the first token (encoders); `last`, the
-# last token (decoders).
+# A read's vector is the `mean` or the `max` of its tokens' vectors, or that of its first token (`cls`) or its
+# `last`.
 pooling: mean
 
-# `forward`, or `both` to average a read with its reverse complement.
+# `forward` embeds a read as it is, and `both` averages that with its reverse complement.
 strand: forward
 
-# The model's context, special tokens included, where its config misstates it.
+# Give the most tokens that the model takes at once, special ones included, if its config misstates that.
 max_tokens: null
 
-# The arithmetic: `fp32`, `bf16`, `fp16`, `int8`, or `auto` for the fastest that passes the job's own check.
+# The model computes in `fp32`, `bf16`, `fp16` or `int8`. `auto` takes the fastest that passes a check of
+# accuracy.
 precision: auto
 
-# The kernels: `auto` for the fastest that pass the job's own check, or one kind that docs/performance.md
-# lists.
+# Kernels are the routines that do the arithmetic, and docs/performance.md lists them. `auto` takes the
+# fastest that pass the check.
 kernels: auto
 
-# What the vectors are rounded to, `float16` or `float32`. The first halves a table's size.
+# The vectors are rounded to `float16` or `float32`. The first halves a table's size.
 output_dtype: float16
 
-# `auto`, `cuda` or `cpu`. A job that was granted GPUs and cannot use them fails, unless this is `cpu`.
+# Choose `auto`, `cuda` or `cpu`. Unless it is `cpu`, a job fails if it cannot use its GPUs.
 device: auto
 
-# GPUs per node and embed job. `auto` takes all that are visible on a workstation, and goes by the sample's
-# size on a cluster.
+# Each sample gets this many GPUs on each node. `auto` takes all of a workstation's, and goes by the sample's
+# size on Slurm.
 gpus: auto
 
-# The most GPUs per node that `gpus: auto` asks a cluster for.
+# `gpus: auto` asks Slurm for at most this many GPUs on each node.
 max_gpus: 4
 
-# Slurm nodes per embed job.
+# Each sample is embedded on this many Slurm nodes.
 nodes: 1
 
-# Processes per node and embed job. `auto` is one per GPU or, with none, up to one per core.
+# This many processes embed a sample on each node. `auto` starts one for each GPU or, without GPUs, up to one
+# for each core.
 ranks: auto
 
-# Bases per chunk. Ranks share out chunks, and an interrupted job keeps its finished ones.
+# A sample is embedded in chunks of this many bases. An interrupted job keeps its finished chunks.
 chunk_bases: 4000000
 
-# Subsample each sample to this many reads. A pair counts once.
+# Each sample is subsampled to this many reads. A pair counts once.
 max_reads: null
 
-# Seeds the subsampling, the read clusters and the tests.
+# This seeds the subsampling, the clusters and the tests.
 seed: 0
 
-# Cut sequencing adapters and poly-G tails from short FASTQ and BAM reads, and drop adapter dimers.
+# If this is true, adapters and poly-G tails are cut from short FASTQ and BAM reads.
 trim: true
 
-# Cut every read to at most this many bases, so that runs of different read lengths can be compared.
+# Every read is cut to at most this many bases, so that different read lengths can be compared.
 crop: null
 
-# The folder of a Kraken2 database. A read or pair that it classifies is dropped and counted.
+# Name the folder of a Kraken2 database of the host. Every read or pair that it classifies is dropped.
 host: null
 
-# Shorter reads are dropped and counted.
+# Reads with fewer bases than this are dropped.
 min_length: 1
 
-# Reads with a larger share of N are dropped and counted.
+# Reads with a larger share of N than this are dropped.
 max_n_fraction: 1.0
 
-# How many read clusters to learn. `auto` goes by the number of reads, up to 1,024.
+# The reads are sorted into this many clusters. `auto` goes by the number of reads, up to 1,024.
 clusters: auto
 
-# The `centroids.parquet` of an earlier run, to use in place of learning clusters.
+# Name the `centroids.parquet` of an earlier run to reuse its clusters.
 centroids: null
 
-# The folder of a Kraken2 database, to name the clusters.
+# Name the folder of a Kraken2 database to give each cluster a taxon.
 taxonomy: null
 
-# The sheet's columns to test, such as `[group, age]`. `auto` is every one that can be tested.
+# These columns of the sheet are tested, such as `[group, age]`. `auto` tests all that can be.
 compare: auto
 
-# Columns whose effect is taken out before each test, such as `batch`.
+# The effect of these columns, such as `batch`, is taken out before each test.
 adjust: null
 
-# The column that says which samples come from one individual.
+# Name the column that says which individual gave each sample.
 subject: null
 
-# `false` deletes each per-read table once the sample-level results have been made from it.
+# If this is false, each table of vectors is deleted once its reads have been assigned to clusters.
 keep_embeddings: true

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import shutil
 import sys
 from pathlib import Path
@@ -79,12 +80,48 @@ def test_commands_and_snippets_run(demo, page):
         assert output.count("100% of samples") == 2
 
 
+def without_times(output):
+    """Nor the lines of progress, whose number depends on the time."""
+    lines = (line for line in output.splitlines() if not re.match(r"\d\d:\d\d:\d\d ", line))
+    return [re.sub(r"\d{4}-\d\d-\d\d-\d{6}| +[\d.]+ (s|min)\b", " TIME", line).rstrip() for line in lines]
+
+
+@pytest.fixture(scope="module")
+def walk(tmp_path_factory):
+    """The walk-through's folder, with what it shows and what a shell prints for the same commands."""
+    folder = tmp_path_factory.mktemp("walk")
+    shutil.copytree(REPO / "config", folder / "config")
+    shown = "".join(blocks(REPO / "docs/walk-through.md", "console"))
+    commands = re.findall(r"^\$ (.*)", shown, re.MULTILINE)
+    script = "\n".join(f"echo {shlex.quote(f'$ {command}')}\n{command}" for command in commands)
+    return folder, shown, call("bash", "-euc", f"exec 2>&1\n{script}", cwd=folder, env=ON_PATH)
+
+
+def test_the_walk_through_shows_what_its_commands_print(walk):
+    _, shown, printed = walk
+    assert without_times(printed) == without_times(shown)
+
+
+@pytest.mark.browser
+def test_the_walk_throughs_report_says_the_same(walk):
+    folder, shown, _ = walk
+    finding = re.search(r"^The samples differ by site\..*", shown, re.MULTILINE)[0]
+    with chromium() as browser, opened(browser, folder / "study/results/report.html") as page:
+        assert finding in page.inner_text("#findings")
+        assert re.search(r"readvec extract --cluster \w+", shown)[0] + " " in page.inner_text("#cluster")
+
+
 def test_the_settings_reference_is_the_schema():
     rows = re.findall(
         r"^\| `(\w+)` \| `(.*?)` \| (.*) \|$", (REPO / "config/README.md").read_text(), re.MULTILINE
     )
     documented = [(name, yaml.safe_load(default), meaning) for name, default, meaning in rows]
     assert documented == [(name, rule["default"], rule["description"]) for name, rule in schema().items()]
+
+
+def test_the_config_file_describes_each_setting_as_the_schema_does():
+    comments = " ".join((REPO / "config/config.yaml").read_text().replace("\n# ", " ").split())
+    assert [name for name, rule in schema().items() if rule["description"] not in comments] == []
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: str(page.relative_to(REPO)))

@@ -4,160 +4,167 @@ type: object
 additionalProperties: false
 properties:
   samples:
-    description: The sample sheet. Paths in it are relative to the sheet.
+    description: This is the sample sheet. Paths in it are relative to the sheet.
     type: string
     default: config/samples.tsv
   outdir:
-    description: The folder for everything that a run writes.
+    description: A run writes everything into this folder.
     type: string
     default: results
   model:
-    description: A Hugging Face hub id, a local folder, or `kmer`.
+    description: Name a model on the Hugging Face hub, a folder that holds one, or `kmer`.
     type: string
     default: InstaDeepAI/nucleotide-transformer-v2-50m-multi-species
   revision:
-    description: A branch, tag or commit on the hub. The commit that it resolves to is kept for the run.
+    description: Name a branch, tag or commit of the model on the hub. The study then stays at that commit.
     type: [string, "null"]
     default: null
   base_model:
-    description: The model that an adapter goes on, as a hub id or a folder, where the adapter's own record of it is wrong.
+    description: Name the model that an adapter was trained on, if the adapter's own record of it is wrong.
     type: [string, "null"]
     default: null
   unit:
     description: >-
-      What a row is. `read`: a read, pooled over windows if it is longer than the context.
-      `window`: one window of a read. `joined`: one window of the sample's reads, concatenated.
+      With `read`, each read gets one vector. With `window`, a read that is too long for the model gets one
+      for each piece. With `joined`, all reads are joined end to end before they are cut into such pieces.
     enum: [read, window, joined]
     default: read
   layer:
-    description: Index into the hidden states, as in transformers. 0 is the embedding layer.
+    description: The vectors come from this layer of the model. 0 is its input, and -1 is its last layer.
     type: integer
     default: -1
   pooling:
     description: >-
-      `mean` or `max` over all tokens, special ones included; `cls`, the first token (encoders);
-      `last`, the last token (decoders).
+      A read's vector is the `mean` or the `max` of its tokens' vectors, or that of its first token (`cls`) or
+      its `last`.
     enum: [mean, cls, max, last]
     default: mean
   strand:
-    description: "`forward`, or `both` to average a read with its reverse complement."
+    description: >-
+      `forward` embeds a read as it is, and `both` averages that with its reverse complement.
     enum: [forward, both]
     default: forward
   max_tokens:
-    description: The model's context, special tokens included, where its config misstates it.
+    description: >-
+      Give the most tokens that the model takes at once, special ones included, if its config misstates that.
     type: [integer, "null"]
     minimum: 8
     default: null
   precision:
     description: >-
-      The arithmetic: `fp32`, `bf16`, `fp16`, `int8`, or `auto` for the fastest that passes the job's own check.
+      The model computes in `fp32`, `bf16`, `fp16` or `int8`. `auto` takes the fastest that passes a check of
+      accuracy.
     enum: [auto, fp32, bf16, fp16, int8]
     default: auto
   kernels:
     description: >-
-      The kernels: `auto` for the fastest that pass the job's own check, or one kind that docs/performance.md
-      lists.
+      Kernels are the routines that do the arithmetic, and docs/performance.md lists them. `auto` takes the
+      fastest that pass the check.
     enum: [auto, triton-cudnn, cudnn, triton, compiled, fused, plain]
     default: auto
   output_dtype:
-    description: What the vectors are rounded to, `float16` or `float32`. The first halves a table's size.
+    description: The vectors are rounded to `float16` or `float32`. The first halves a table's size.
     enum: [float16, float32]
     default: float16
   device:
-    description: >-
-      `auto`, `cuda` or `cpu`. A job that was granted GPUs and cannot use them fails, unless this is `cpu`.
+    description: Choose `auto`, `cuda` or `cpu`. Unless it is `cpu`, a job fails if it cannot use its GPUs.
     enum: [auto, cuda, cpu]
     default: auto
   gpus:
     description: >-
-      GPUs per node and embed job. `auto` takes all that are visible on a workstation,
-      and goes by the sample's size on a cluster.
+      Each sample gets this many GPUs on each node. `auto` takes all of a workstation's, and goes by the
+      sample's size on Slurm.
     anyOf: [{ const: auto }, { type: integer, minimum: 0 }]
     default: auto
   max_gpus:
-    description: "The most GPUs per node that `gpus: auto` asks a cluster for."
+    description: >-
+      `gpus: auto` asks Slurm for at most this many GPUs on each node.
     type: integer
     minimum: 1
     default: 4
   nodes:
-    description: Slurm nodes per embed job.
+    description: Each sample is embedded on this many Slurm nodes.
     type: integer
     minimum: 1
     default: 1
   ranks:
-    description: Processes per node and embed job. `auto` is one per GPU or, with none, up to one per core.
+    description: >-
+      This many processes embed a sample on each node. `auto` starts one for each GPU or, without GPUs, up to
+      one for each core.
     anyOf: [{ const: auto }, { type: integer, minimum: 1 }]
     default: auto
   chunk_bases:
-    description: Bases per chunk. Ranks share out chunks, and an interrupted job keeps its finished ones.
+    description: >-
+      A sample is embedded in chunks of this many bases. An interrupted job keeps its finished chunks.
     type: integer
     minimum: 1
     maximum: 200000000
     default: 4000000
   max_reads:
-    description: Subsample each sample to this many reads. A pair counts once.
+    description: Each sample is subsampled to this many reads. A pair counts once.
     type: [integer, "null"]
     minimum: 1
     default: null
   seed:
-    description: Seeds the subsampling, the read clusters and the tests.
+    description: This seeds the subsampling, the clusters and the tests.
     type: integer
     minimum: 0
     maximum: 4294967295
     default: 0
   trim:
-    description: >-
-      Cut sequencing adapters and poly-G tails from short FASTQ and BAM reads, and drop adapter dimers.
+    description: If this is true, adapters and poly-G tails are cut from short FASTQ and BAM reads.
     type: boolean
     default: true
   crop:
-    description: >-
-      Cut every read to at most this many bases, so that runs of different read lengths can be compared.
+    description: Every read is cut to at most this many bases, so that different read lengths can be compared.
     type: [integer, "null"]
     minimum: 1
     default: null
   host:
-    description: The folder of a Kraken2 database. A read or pair that it classifies is dropped and counted.
+    description: >-
+      Name the folder of a Kraken2 database of the host. Every read or pair that it classifies is dropped.
     type: [string, "null"]
     default: null
   min_length:
-    description: Shorter reads are dropped and counted.
+    description: Reads with fewer bases than this are dropped.
     type: integer
     minimum: 0
     default: 1
   max_n_fraction:
-    description: Reads with a larger share of N are dropped and counted.
+    description: Reads with a larger share of N than this are dropped.
     type: number
     minimum: 0
     maximum: 1
     default: 1.0
   clusters:
-    description: How many read clusters to learn. `auto` goes by the number of reads, up to 1,024.
+    description: >-
+      The reads are sorted into this many clusters. `auto` goes by the number of reads, up to 1,024.
     anyOf: [{const: auto}, {type: integer, minimum: 1, maximum: 4096}]
     default: auto
   centroids:
-    description: The `centroids.parquet` of an earlier run, to use in place of learning clusters.
+    description: Name the `centroids.parquet` of an earlier run to reuse its clusters.
     type: [string, "null"]
     default: null
   taxonomy:
-    description: The folder of a Kraken2 database, to name the clusters.
+    description: Name the folder of a Kraken2 database to give each cluster a taxon.
     type: [string, "null"]
     default: null
   compare:
-    description: The sheet's columns to test, such as `[group, age]`. `auto` is every one that can be tested.
+    description: These columns of the sheet are tested, such as `[group, age]`. `auto` tests all that can be.
     type: [string, array]
     items: {type: string}
     default: auto
   adjust:
-    description: Columns whose effect is taken out before each test, such as `batch`.
+    description: The effect of these columns, such as `batch`, is taken out before each test.
     type: [string, array, "null"]
     items: {type: string}
     default: null
   subject:
-    description: The column that says which samples come from one individual.
+    description: Name the column that says which individual gave each sample.
     type: [string, "null"]
     default: null
   keep_embeddings:
-    description: "`false` deletes each per-read table once the sample-level results have been made from it."
+    description: >-
+      If this is false, each table of vectors is deleted once its reads have been assigned to clusters.
     type: boolean
     default: true

@@ -45,7 +45,7 @@ def main() -> None:
 
 def _parser() -> argparse.ArgumentParser:
     parser = argparse.ArgumentParser(
-        prog="readvec", description="Turn a sequencing run into embedding tables."
+        prog="readvec", description="Embed sequencing reads, and find those that differ between groups."
     )
     parser.add_argument("--version", action="version", version=f"readvec {__version__}")
     commands = parser.add_subparsers(dest="command", required=True, metavar="COMMAND")
@@ -54,7 +54,7 @@ def _parser() -> argparse.ArgumentParser:
         return commands.add_parser(name, help=purpose, description=purpose)
 
     init = command("init", "write a project folder for a folder of reads")
-    init.add_argument("project", type=Path, metavar="DIR")
+    init.add_argument("project", type=Path, metavar="DIR", help="the project folder to write")
     _add_delivery(init)
 
     add = command("add", "bring another folder of reads into the project in this folder")
@@ -64,11 +64,11 @@ def _parser() -> argparse.ArgumentParser:
     plan = command("plan", "estimate a run's reads, time and disk")
     _add_config(plan)
     for option, kind, purpose in (
-        ("--samples", _count, "with --reads: plan for this many samples, and not for the sheet"),
-        ("--reads", _count, "in each of those samples, such as 40M. A pair counts once"),
-        ("--read-length", _count, "of those reads. Default: 150"),
-        ("--at-once", _count, "samples that are embedded at the same time, for the peak disk. Default: 8"),
-        ("--gpu-tflops", _positive, "what one of the cluster's GPUs sustains. Default: 100"),
+        ("--samples", _count, "plan for this many samples in place of the sheet; needs --reads"),
+        ("--reads", _count, "the reads in each of those samples, such as 40M. A pair counts once"),
+        ("--read-length", _count, "the bases in each of those reads. Default: 150"),
+        ("--at-once", _count, "how many samples are embedded at once, for the peak disk. Default: 8"),
+        ("--gpu-tflops", _positive, "the speed of one of your GPUs, in TFLOP/s. Default: 100"),
     ):
         plan.add_argument(option, type=kind, metavar="N", help=purpose)
     plan.set_defaults(at_once=8)
@@ -79,37 +79,66 @@ def _parser() -> argparse.ArgumentParser:
     _add_config(command("status", "say where the run in this folder stands"))
 
     embed = command("embed", "embed one file, or a pair of mate files, on all local GPUs")
-    embed.add_argument("reads", type=Path, help="FASTQ, FASTA or unaligned BAM")
+    embed.add_argument("reads", type=Path, help="a FASTQ, FASTA or unaligned BAM file")
     embed.add_argument("mates", type=Path, nargs="?", help="the second mates of those reads")
-    embed.add_argument("-o", "--output", type=Path, required=True, metavar="PARQUET")
+    embed.add_argument(
+        "-o", "--output", type=Path, required=True, metavar="PARQUET", help="the table to write"
+    )
     embed.add_argument("--interleaved", action="store_true", help="the file holds both mates")
     _add_settings(embed, _EMBED_SETTINGS)
 
     extract = command("extract", "write the original reads of some clusters or labels, with their mates")
     extract.add_argument(
-        "--cluster", action="extend", nargs="+", default=[], metavar="NAME", help="such as cluster_7"
+        "--cluster",
+        action="extend",
+        nargs="+",
+        default=[],
+        metavar="NAME",
+        help="a cluster whose reads you want, such as cluster_7",
     )
     extract.add_argument(
-        "--label", action="extend", nargs="+", default=[], metavar="NAME", help="one of a classifier's labels"
+        "--label",
+        action="extend",
+        nargs="+",
+        default=[],
+        metavar="NAME",
+        help="a classifier's label whose reads you want",
     )
     extract.add_argument(
-        "--sample", action="extend", nargs="+", default=[], metavar="NAME", help="by default, all"
+        "--sample",
+        action="extend",
+        nargs="+",
+        default=[],
+        metavar="NAME",
+        help="take reads only from these samples",
     )
     extract.add_argument(
-        "-o", "--output", type=Path, required=True, metavar="FILE", help=".fastq or .fasta, perhaps with .gz"
+        "-o",
+        "--output",
+        type=Path,
+        required=True,
+        metavar="FILE",
+        help="the file to write; end it in .fastq or .fasta, and add .gz to compress it",
     )
     extract.add_argument(
-        "--mates", type=Path, metavar="FILE", help="for the second mates; without it, each follows its first"
+        "--mates",
+        type=Path,
+        metavar="FILE",
+        help="write the second mates here; without it, each follows its first mate",
     )
     _add_config(extract)
 
     search = command("search", "find the reads nearest to some sequences, over all samples")
-    search.add_argument("queries", type=Path, metavar="QUERIES.fasta")
-    search.add_argument("--top", type=int, default=10, metavar="N", help="reads for each query. Default: 10")
-    search.add_argument("-o", "--output", type=Path, required=True, metavar="FILE.tsv")
+    search.add_argument("queries", type=Path, metavar="QUERIES.fasta", help="the sequences to look for")
+    search.add_argument(
+        "--top", type=int, default=10, metavar="N", help="how many reads to list for each query. Default: 10"
+    )
+    search.add_argument(
+        "-o", "--output", type=Path, required=True, metavar="FILE.tsv", help="the list of reads to write"
+    )
     _add_config(search)
 
-    check = command("check-model", "show what a model is, and its drift and speed on this machine")
+    check = command("check-model", "show what a model is, and how fast and exact it is on this machine")
     check.add_argument("model", metavar="MODEL", help=schema()["model"]["description"])
     _add_settings(check, MODEL_SETTINGS)
     return parser
@@ -144,7 +173,11 @@ def _count(text: str) -> int:
 
 def _add_delivery(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--reads", type=Path, required=True, metavar="FOLDER", help="as the facility delivered it"
+        "--reads",
+        type=Path,
+        required=True,
+        metavar="FOLDER",
+        help="the folder of reads, as the facility delivered it",
     )
     parser.add_argument("--metadata", type=Path, metavar="FILE", help="your own table, joined by sample name")
     parser.add_argument("--sample-sheet", type=Path, metavar="CSV", help="an Illumina SampleSheet.csv")
@@ -160,9 +193,14 @@ def _add_delivery(parser: argparse.ArgumentParser) -> None:
 
 def _add_config(parser: argparse.ArgumentParser) -> None:
     parser.add_argument(
-        "--configfile", type=Path, nargs="+", default=[], metavar="FILE", help="as for Snakemake"
+        "--configfile",
+        type=Path,
+        nargs="+",
+        default=[],
+        metavar="FILE",
+        help="read settings from these files too",
     )
-    parser.add_argument("--config", nargs="+", default=[], metavar="KEY=VALUE", help="as for Snakemake")
+    parser.add_argument("--config", nargs="+", default=[], metavar="KEY=VALUE", help="change these settings")
 
 
 def _add_settings(parser: argparse.ArgumentParser, names: Iterable[str]) -> None:
