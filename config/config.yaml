@@ -101,7 +101,7 @@ compare: auto
 # The effect of these columns, such as `batch`, is taken out before each test.
 adjust: null
 
-# Name the column that says which individual gave each sample.
+# Name the column that says which individual gave each sample. One such as `patient` is found by itself.
 subject: null
 
 # If this is false, each table of vectors is deleted once its reads have been assigned to clusters.

@@ -160,7 +160,7 @@ properties:
     items: {type: string}
     default: null
   subject:
-    description: Name the column that says which individual gave each sample.
+    description: Name the column that says which individual gave each sample. One such as `patient` is found by itself.
     type: [string, "null"]
     default: null
   keep_embeddings:

@@ -48,8 +48,9 @@ def main(arguments: argparse.Namespace) -> None:
     show(f"Found {counted(len(samples), 'sample')}:", sample_lines(samples))
     show_the_rest(delivery, account, notes)
     read_sheet(project / _SHEET)  # what only the user can mend, such as a name, comes out now
+    step = "which has your metadata" if arguments.metadata else "add metadata columns if you have any"
     print(
-        f"\nCheck {project / _SHEET}, add metadata columns if you have any, and choose a model in "
+        f"\nCheck {project / _SHEET}, {step}, and choose a model in "
         f"{project / _COPIED[0]}. Then:\n"
         f"  cd {shlex.quote(str(project))}\n"
         "  readvec plan                # what it will cost\n"

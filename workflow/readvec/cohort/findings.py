@@ -122,6 +122,10 @@ class Findings:
         if self._differs(term):
             headline, share = f"The samples differ {by}.", f"{r2:.0%}" if r2 >= 0.01 else "under 1%"
             details = f"It explains {share} of the variation between them {figures}."
+        if lab := [
+            other for other in self.tests[term]["confounded_with"].split(";") if self._is_measured(other)
+        ]:
+            headline = f"{headline[:-1]}, but the cause may be {listed(lab, 'or')}."
         caveats = list(map(_sentence, [*self._doubts(term), *self._limits(term, general)]))
         return Finding(headline, details + self._about_clusters(term) + self._about_labels(term), caveats)
 
@@ -161,7 +165,7 @@ class Findings:
     def _doubts(self, term: str) -> Iterator[str]:
         """Why a difference may not be what it seems."""
         test, tests = self.tests[term], len(self._tested)
-        if term not in self._columns:
+        if self._is_measured(term):
             yield "this is a measure of the sequencing, so the difference may come from the lab"
         if self._differs(term) and float(test["p"]) * tests >= SIGNIFICANT:
             yield f"with {tests} columns tested, a p of this size can come up by chance"
@@ -179,6 +183,10 @@ class Findings:
             limits.append(f"how widely the samples scatter changes with it (dispersion p = {p:.2g}){sequel}")
         notes = "; ".join(note for note in self._notes(term) if note not in general)
         return limits + [notes] * bool(notes)
+
+    def _is_measured(self, term: str) -> bool:
+        """By readvec, as depth and read length are."""
+        return term in self.tests and term not in self._columns
 
     def _notes(self, term: str) -> list[str]:
         return list(filter(None, self.tests[term]["note"].split("; ")))

@@ -7,10 +7,12 @@ from typing import Any
 from readvec.common.errors import ReadvecError, some_of
 from readvec.common.settings import Settings
 from readvec.planning.blanks import marks_blanks
+from readvec.samples.columns import MISSING, NAMES_INDIVIDUALS
 from readvec.samples.sample import Sample
 
 # readvec measures these, and tests them beside the sheet's columns.
 MEASURED = ("read_depth", "read_length")
+_FEWEST_SUBJECTS = 4  # fewer values may as well be groups, such as kinds of animal
 
 
 def chosen_columns(settings: Settings, samples: Collection[Sample]) -> dict[str, Any]:
@@ -23,11 +25,23 @@ def chosen_columns(settings: Settings, samples: Collection[Sample]) -> dict[str,
         raise ReadvecError("setting 'subject' must name one column")
     if set(subjects) & set(adjust):
         raise ReadvecError(f"'subject' allows for {subjects[0]} already; take it out of 'adjust'")
-    if isinstance(settings.compare, str) and settings.compare.lower() == "auto":
+    is_auto = isinstance(settings.compare, str) and settings.compare.lower() == "auto"
+    compare = [] if is_auto else _named("compare", settings.compare, [*titles, *MEASURED])
+    subjects = subjects or _evident_subjects([t for t in titles if t not in compare + adjust], samples)
+    if is_auto:
         compare = [title for title in titles if not marks_blanks(title) and title not in subjects]
-    else:
-        compare = _named("compare", settings.compare, [*titles, *MEASURED])
     return {"compare": compare, "adjust": adjust, "subject": next(iter(subjects), None)}
+
+
+def _evident_subjects(titles: list[str], samples: Collection[Sample]) -> list[str]:
+    """A column such as `patient` whose values repeat. Taken as independent, repeats make groups differ."""
+    counts = {}
+    for title in filter(NAMES_INDIVIDUALS.fullmatch, titles):
+        cells = (sample.metadata.get(title, "") for sample in samples)
+        known = [cell for cell in cells if cell.casefold() not in MISSING]
+        if _FEWEST_SUBJECTS <= len(set(known)) < len(known):
+            counts[title] = len(known), len(set(known))
+    return sorted(counts, key=counts.__getitem__)[-1:]
 
 
 def _named(setting: str, value: str | list[str] | None, titles: list[str]) -> list[str]:

@@ -9,6 +9,14 @@ import yaml
 
 from readvec.common.paths import BUNDLE
 
+MISSING = {
+    *("", "na", "n/a", "#n/a", "nan", "null", "unknown", "?", "."),
+    *("missing", "not applicable", "not collected", "not provided"),  # as the sequence archives have them
+}
+NAMES_INDIVIDUALS = re.compile(
+    r"(host.?)?(subject|patient|participant|individual|donor|person|mouse|animal)(.?(id|no|number))?", re.I
+)
+
 
 def header_key(text: str) -> str:
     return re.sub(r"[\W_]", "", text).lower()

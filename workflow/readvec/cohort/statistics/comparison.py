@@ -1,6 +1,5 @@
 """Every column of a study, put through every test: of the communities, the clusters and the labels."""
 
-import re
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
@@ -17,13 +16,11 @@ from readvec.cohort.statistics.label_shares import differing_labels
 from readvec.cohort.statistics.permanova import dispersion, permanova
 from readvec.cohort.statistics.terms import Term, Untestable, groups_in, term_in
 from readvec.common.errors import some_of
+from readvec.samples.columns import NAMES_INDIVIDUALS
 
 COLUMNS = ["term", "samples", "df", "r2", "f", "p", "dispersion_p", "confounded_with", "note"]
 _CONFOUNDED = 0.6
 _MOST_GROUPS = 20  # with more, a row for each group and cluster would answer nothing
-_NAMES_INDIVIDUALS = re.compile(
-    r"(host.?)?(subject|patient|participant|individual|donor|person|mouse|animal)(.?(id|no|number))?", re.I
-)
 
 
 @dataclass(frozen=True)
@@ -95,7 +92,7 @@ class Comparison:
 
     def _unnamed_subjects(self) -> list[str]:
         """Repeats that count as independent make p too small."""
-        titles = [] if self.subject else filter(_NAMES_INDIVIDUALS.fullmatch, self._terms)
+        titles = [] if self.subject else filter(NAMES_INDIVIDUALS.fullmatch, self._terms)
         shared = [title for title in titles if self._terms[title].values.duplicated().any()]
         return [f"samples share a {some_of(shared)}, but count as independent; set subject"] * bool(shared)
 

@@ -8,11 +8,8 @@ import numpy as np
 import pandas as pd
 
 from readvec.common.errors import some_of
+from readvec.samples.columns import MISSING
 
-_MISSING = {
-    *("", "na", "n/a", "#n/a", "nan", "null", "unknown", "?", "."),
-    *("missing", "not applicable", "not collected", "not provided"),  # as the sequence archives have them
-}
 _REFERENCES = (
     *("control", "controls", "ctrl", "healthy", "normal", "placebo", "vehicle", "untreated", "mock", "wt"),
     *("wildtype", "baseline", "before", "pre", "negative", "neg", "none", "no", "false"),
@@ -55,7 +52,7 @@ class Term:
 
 
 def is_missing(cells: pd.Series) -> pd.Series:
-    return cells.str.casefold().isin(_MISSING)
+    return cells.str.casefold().isin(MISSING)
 
 
 def natural_order(text: str) -> list[str | float]:
