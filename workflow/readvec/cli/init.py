@@ -6,7 +6,8 @@ import shlex
 import shutil
 from pathlib import Path
 
-from readvec.cli.delivered import choices_of, counted, described, show, show_the_rest
+from readvec.cli.delivered import choices_of, described, show, show_the_rest
+from readvec.common.amounts import counted
 from readvec.common.errors import ReadvecError
 from readvec.common.paths import BUNDLE
 from readvec.reads.heads import read_head
@@ -44,11 +45,12 @@ def main(arguments: argparse.Namespace) -> None:
     _write_project(project, new_sheet(samples, metadata))
     account = Account(project / _SHEET)
     account.record(samples, delivery.left_out)
-    show(f"Found {counted(samples, 'sample')}:", sample_lines(samples))
+    show(f"Found {counted(len(samples), 'sample')}:", sample_lines(samples))
     show_the_rest(delivery, account, notes)
     read_sheet(project / _SHEET)  # what only the user can mend, such as a name, comes out now
+    step = "which has your metadata" if arguments.metadata else "add metadata columns if you have any"
     print(
-        f"\nCheck {project / _SHEET}, add metadata columns if you have any, and choose a model in "
+        f"\nCheck {project / _SHEET}, {step}, and choose a model in "
         f"{project / _COPIED[0]}. Then:\n"
         f"  cd {shlex.quote(str(project))}\n"
         "  readvec plan                # what it will cost\n"
