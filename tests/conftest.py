@@ -28,8 +28,11 @@ os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each of their many process
 
 
 def pytest_collection_modifyitems(items):
-    """The longest files start first, so that none is left to run alone at the end."""
+    """The manual's tests are slow ones. The longest files start first, so that none runs alone at the end."""
     longest = ["test_slurm", "test_docs", "test_workflow", "test_ranks", "test_gpu_check", "test_report"]
+    for item in items:
+        if item.path.stem == "test_docs":
+            item.add_marker("slow")
     items.sort(key=lambda item: longest.index(item.path.stem) if item.path.stem in longest else len(longest))
 
 
