@@ -15,7 +15,7 @@ FAMILIES = ["nt-v2", "nt-v1", "dnabert-2"]
 @pytest.mark.slow
 def test_the_gpu_check_on_a_bare_machine(tmp_path):
     """With nothing of ours installed, and none of the packages that such a machine lacks."""
-    lacking = ["snakemake", "Bio", "dnaio", "xopen", "jsonschema", "openpyxl", "duckdb"]
+    lacking = ["snakemake", "Bio", "dnaio", "xopen", "jsonschema", "openpyxl", "duckdb", "thrift"]
     (tmp_path / "sitecustomize.py").write_text(
         f"import sys\nsys.modules.update(dict.fromkeys({lacking}))\n"
         "sys.path[:] = [entry for entry in sys.path if not entry.endswith('/workflow')]\n"

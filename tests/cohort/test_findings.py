@@ -117,3 +117,15 @@ def test_the_samples_that_the_findings_rest_on(findings):
         "The results include 1 flagged sample, which you should check.",
         ["c: far fewer reads than the others (shallow).", "b: far from every other sample (outlier)."],
     )
+
+
+def test_no_headline_credits_a_group_with_what_the_lab_may_have_done(findings):
+    tests = {
+        "group": {"p": 0.001, "confounded_with": "batch;read_depth"},
+        "batch": {"p": 0.5},
+        "read_depth": {"p": 0.5},
+    }
+    assert (
+        findings(tests).about("group").headline
+        == "The samples differ by group, but the cause may be read_depth."
+    )

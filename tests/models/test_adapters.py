@@ -270,3 +270,11 @@ def test_an_outdir_belongs_to_one_adapter_on_one_base_wherever_they_lie(adapter,
     configure(adapter, "adapter_config.json", lora_alpha=7)
     with pytest.raises(ReadvecError, match="made another way:\n  model is"):
         project.plan()
+
+
+@pytest.mark.parametrize(("own", "recorded"), [("mit", "apache-2.0"), ("cc-by-nc-4.0", "cc-by-nc-4.0")])
+def test_the_licence_is_the_bases_unless_the_adapters_is_stricter(adapter, tmp_path, own, recorded):
+    base = shutil.copytree(NT_V2, tmp_path / "base")
+    for folder, licence in ((base, "apache-2.0"), (adapter, own)):
+        (folder / "README.md").write_text(f"---\nlicense: {licence}\n---\n")
+    assert load_model(adapter, base_model=base).info.licence == recorded

@@ -44,6 +44,11 @@ def test_as_excel_saves_it(read, expected, encoding, delimiter, newline):
     assert read(CLEAN.replace("\t", delimiter).replace("\n", newline), encoding) == expected
 
 
+def test_a_macintosh_csv_is_refused_where_its_accents_would_come_out_wrong(read):
+    with pytest.raises(ReadvecError, match="save it as CSV UTF-8"):
+        read(CLEAN.replace("\n", "\r"), "mac_roman")
+
+
 @pytest.mark.parametrize(
     "text",
     [

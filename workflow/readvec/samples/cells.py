@@ -73,7 +73,8 @@ def _text_table(path: Path, is_header: Callable[[list[str]], bool]) -> Table:
     ).best()
     if decoded is None:
         raise ReadvecError(f"{path} is not text in UTF-8, UTF-16 or Windows-1252; save it as CSV UTF-8")
-    if decoded.encoding == "cp1252" and "\n" not in str(decoded):  # its accents would come out wrong
+    # Its lines end in a bare return, and its accents lie where Windows-1252 has other signs.
+    if decoded.encoding == "cp1252" and b"\n" not in decoded.raw and re.search(rb"[\x80-\x9f]", decoded.raw):
         raise ReadvecError(f'{path} seems to be a "CSV (Macintosh)"; save it as CSV UTF-8')
     lines = re.split(r"\r\n|\r|\n", str(decoded))
     splits = [(at, d, _split(line, d)) for at, line in enumerate(lines) for d in "\t,;"]
