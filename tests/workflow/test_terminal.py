@@ -33,7 +33,6 @@ def test_a_failure_then_a_run_on_a_terminal_then_nothing_to_do(tmp_path):
     cut.write_bytes(cut.read_bytes()[:9000])
     output = call(*project.readvec("run", "--until", "chunk_reads"), cwd=tmp_path, succeeds=False)
     assert output.count(f"warning: {tmp_path}/blank.fq.gz holds no reads") == 1
-    assert re.search(r"^\d\d:\d\d:\d\d 0/2 samples", output, re.MULTILINE)
     assert "\r" not in output
     ending = output.partition("\n\n")[2]
     assert re.match(rf"error: {cut}, record .*\n  \(in results/logs/chunk_reads/bad.log\)\n", ending)
@@ -118,8 +117,12 @@ def project(tmp_path):
 
 def test_sigterm_stops_everything_and_says_how_to_resume(project):
     with held_up(project, project.readvec("run"), project.folder) as run:
+        output = ""
+        # Only a job that is held up is sure to last until a line of progress is printed.
+        while not re.search(r"^\d\d:\d\d:\d\d 0/1 samples", output, re.MULTILINE):
+            output += next(run.stdout)
         run.terminate()
-        output = run.communicate(timeout=60)[0]
+        output += run.communicate(timeout=60)[0]
     assert (run.returncode, "Traceback" in output, "error" in output) == (1, False, False)
     assert "To resume, run this again:\n  readvec run --config samples=samples.tsv" in output
     assert not list(project.folder.glob(".snakemake/locks/*"))
