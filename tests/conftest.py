@@ -1,4 +1,5 @@
 import os
+import signal
 
 import huggingface_hub.constants
 import pytest
@@ -25,6 +26,8 @@ settings.load_profile("seeded")
 torch.set_num_threads(1)
 os.environ.update(OMP_WAIT_POLICY="passive", OPENBLAS_THREAD_TIMEOUT="4")
 os.environ.pop("PYTHONDONTWRITEBYTECODE", None)  # or each of their many processes would compile the package
+# A script's background jobs ignore SIGINT, and so would the runs that the tests interrupt.
+signal.signal(signal.SIGINT, signal.default_int_handler)
 
 
 def pytest_collection_modifyitems(items):
