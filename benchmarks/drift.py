@@ -33,9 +33,9 @@ def main() -> None:
     for path in options.reads:
         distinct = list(dict.fromkeys(first_sequences(path, 4 << 20)[:-1]))  # the last may be cut
         plan = embedder.plan_for(distinct[:: max(1, len(distinct) // options.count)][: options.count])
-        reference = embedder.forward_in(REFERENCE)(plan).cpu().numpy()
+        reference = embedder.forward_in(REFERENCE)(plan).on_host()[0]
         for way in (way for way in _WAYS[options.device] if way.precision in options.precisions):
-            error = error_of(embedder.forward_in(way)(plan).cpu().numpy(), reference)
+            error = error_of(embedder.forward_in(way)(plan).on_host()[0], reference)
             row = {"reads": path.name, "count": len(reference), "precision": way.precision}
             print(markdown.line(row | error._asdict(), columns), flush=True)
 

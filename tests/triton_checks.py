@@ -89,7 +89,7 @@ def interpret_networks():
         forward = Forward(
             model.network.running(model.device, torch.float32, steps), model.device, "mean", 1000
         )
-        vectors = forward(model.plan_for([reads[at] for at in short])).numpy()
+        vectors = forward(model.plan_for([reads[at] for at in short])).vectors.numpy()
         assert np.abs(vectors - expected["mean"][short, -1]).max() < 1e-4
         yield
 

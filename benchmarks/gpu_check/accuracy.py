@@ -42,7 +42,7 @@ def run(bench: Bench) -> Iterator[Row]:
         on_cpu = NetworkEmbedder(model, replace(settings, device="cpu"), torch.device("cpu"))
         plans = {name: on_cpu.plan_for(reads) for name, reads in _reads(model).items()}
         reference = on_cpu.forward_in(REFERENCE)
-        expected = {name: reference(plan).numpy() for name, plan in plans.items()}
+        expected = {name: reference(plan).on_host()[0] for name, plan in plans.items()}
 
         embedder = NetworkEmbedder(model, settings, device := choose_device(bench.device))
         torch.compiler.reset()  # or it would stop compiling after a few shapes
@@ -50,7 +50,7 @@ def run(bench: Bench) -> Iterator[Row]:
             row: Row = {"family": family, "head size": head_size, "arithmetic": str(way)}
             try:
                 forward = embedder.forward_in(way)
-                errors = {n: error_of(forward(plan).cpu().numpy(), expected[n]) for n, plan in plans.items()}
+                errors = {n: error_of(forward(plan).on_host()[0], expected[n]) for n, plan in plans.items()}
             except Exception as error:  # a compiler or a kernel can fail in any way
                 yield row | {"ok": False, "error": f"{type(error).__name__}: {first_line(error)}"}
                 continue

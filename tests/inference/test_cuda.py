@@ -200,10 +200,10 @@ def test_every_kind_on_fake_cuda_tensors(monkeypatch, family, kind, decoder):
     plan, way = model.plan_for(reads), Arithmetic("fp16" if kind != "fused" else "bf16", kind)
     with FakeTensorMode(allow_non_fake_inputs=True), torch.compiler.set_stance("force_eager"):
         network = model.network.running(FAKE, arithmetic.DTYPES[way.precision], arithmetic._steps(way, CUDA))
-        vectors = Forward(network, FAKE, "max" if kind == "plain" else "mean", 4096, family == "decoder")(
-            plan
-        )
-    assert vectors.shape == (len(reads), model.width + len(model.labels))
+        vectors, scores = Forward(
+            network, FAKE, "max" if kind == "plain" else "mean", 4096, family == "decoder"
+        )(plan)
+    assert (vectors.shape, scores.shape) == ((len(reads), model.width), (len(reads), len(model.labels)))
     assert (vectors.dtype, vectors.device) == (torch.float32, FAKE)
     assert (attention.count > 0, product.count > 0) == (way.is_compiled, "triton" in kind)
 
@@ -226,7 +226,7 @@ def test_golden_vectors_on_a_gpu(family, precision):
     for way in arithmetic.available(model.network, CUDA, [precision]):
         # Short reads take a kernel of their own.
         for chosen in (np.argsort(list(map(len, reads)))[:10], np.arange(len(reads))):
-            vectors = model.forward_in(way)(model.plan_for([reads[at] for at in chosen])).cpu().numpy()
+            vectors = model.forward_in(way)(model.plan_for([reads[at] for at in chosen])).on_host()[0]
             assert drift(vectors, expected["mean"][chosen, -1]) < limits_of(precision).drift, way
 
 

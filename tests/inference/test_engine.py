@@ -10,11 +10,12 @@ from safetensors.torch import load_file, save_file
 
 from helpers import GOLDEN, NT_V2, call, chunked_job, embed_here, golden, some_reads
 from readvec import ReadvecError, load_model
-from readvec.inference import arithmetic, network_embedder
-from readvec.inference.accuracy import Error, drift, error_of, pick_reads
+from readvec.inference import arithmetic, network_embedder, self_check
+from readvec.inference.accuracy import Error, drift, error_of, spread_of
 from readvec.inference.arithmetic import Arithmetic
 from readvec.inference.devices import native_precisions
 from readvec.inference.forward import Forward
+from readvec.inference.probes import own_rounds
 from readvec.models.batch import Output
 from readvec.models.transformer import RunningTransformer
 from readvec.reads.bases import normalise, random_sequences
@@ -167,7 +168,7 @@ def test_nothing_in_a_chunk_reads_a_value_back_from_the_device(family, pooling):
     """A meta tensor has no values, so any such read raises."""
     model, meta = on_cpu(GOLDEN / family / "model", strand="both", max_tokens=20), torch.device("meta")
     forward = Forward(arithmetic.build(model.network, Arithmetic("bf16", "plain"), meta), meta, pooling, 200)
-    assert forward(model._prepare(normalise(READS))).shape == (len(READS), model.width)
+    assert forward(model._prepare(normalise(READS))).vectors.shape == (len(READS), model.width)
 
 
 def test_embed_checks_its_argument():
@@ -216,11 +217,34 @@ def test_reads_that_are_nearly_alike_do_not_fail_the_check(monkeypatch):
     assert model.method.drift < 0.03
 
 
-def test_the_checks_reads_hold_the_longest_window_and_keep_to_their_share():
-    reads = [*some_reads(1000), "ACGT" * 500, *some_reads(9, 1)]
-    assert pick_reads(reads, 600, 0) == ["ACGT" * 150]
-    assert 1800 < sum(map(len, pick_reads(reads, 600, 2000))) <= 2000
-    assert len(pick_reads(reads, 600, 1e9)) <= 65
+def test_the_checks_rounds_start_with_the_longest_window_and_a_few_others():
+    reads = [*random_sequences([150] * 3000), "ACGT" * 500, *some_reads(9, 1)]
+    (first,), *later = own_rounds(reads, 600)
+    assert first[0] == "ACGT" * 150
+    assert [len(first), *(len(own) for (own,) in later)] == [12, 55, 200]
+    assert [len(own) for (own,) in own_rounds(random_sequences([20_000] * 99), 12_000)] == [2, 2, 4]
+
+
+@pytest.mark.parametrize(("odd_reads", "precision"), [(0, "fp16"), (1, "fp16"), (30, "fp32")])
+def test_one_odd_read_calls_for_more_reads_and_does_not_decide(monkeypatch, odd_reads, precision):
+    """Each odd read is off by 0.3 of the spread, so the drift of all passes the limit from the fourth on."""
+    reads = random_sequences([156] * odd_reads + [144] * (300 - odd_reads))
+    shift, checked = 0.3 * spread_of(on_cpu(precision="fp32").embed(reads)) / 32**0.5, []
+
+    def fault(states, network, batch):
+        if network.dtype != torch.float16:
+            return states
+        checked.extend(count for count, length in batch.runs if length in (25, 27))
+        lengths = batch.offsets.diff().long()
+        return states + shift * (lengths.repeat_interleave(lengths) == 27)[:, None]
+
+    offer(monkeypatch, "fp16 plain", "fp32 plain")
+    monkeypatch.setattr(self_check, "fixed_rounds", lambda: [[random_sequences([90] * 20)]])
+    tamper(monkeypatch, fault)
+    model = on_cpu()
+    model.expect(300, 45_000, reads)
+    assert model.method.precision == precision
+    assert (sum(checked) > 12) == (odd_reads > 0)
 
 
 def test_float32_is_true_whatever_the_calling_program_has_set(monkeypatch):

@@ -16,6 +16,7 @@ from readvec.models.kernels.int8 import LARGEST_INPUT, LARGEST_PAIR, int8_steps,
 from readvec.models.rounding import rounded
 from readvec.models.steps import Steps
 from readvec.models.weights import Linear
+from readvec.reads.bases import random_sequences
 
 pytestmark = pytest.mark.skipif(not has_int8(torch.device("cpu")), reason="int8 needs an x86 CPU with AVX2")
 
@@ -65,6 +66,17 @@ def test_every_family(family, empty_cache):
     assert error_of(vectors, exact).drift > 1e-3
 
 
+def test_long_windows_lose_the_error_that_they_share_and_short_reads_need_no_such_step(empty_cache):
+    model, exact = on_cpu(NT_V2), on_cpu(NT_V2, precision="fp32")
+    short, windows = some_reads(20), random_sequences([6000] * 24, seed=8)
+    before = model.embed(short)
+    assert not list(empty_cache.glob("*shift*"))
+    expected, vectors = exact.embed(windows), model.embed(windows)
+    uncorrected = vectors + model._calibration._shared_error.numpy()
+    assert error_of(vectors, expected).bias < 0.6 * error_of(uncorrected, expected).bias
+    assert np.array_equal(model.embed(short), before)
+
+
 def test_calibration_is_the_same_each_time_and_happens_once(empty_cache, monkeypatch):
     reads = some_reads(20)
     first = on_cpu(NT_V2).embed(reads)
@@ -78,7 +90,7 @@ def test_calibration_is_the_same_each_time_and_happens_once(empty_cache, monkeyp
 
 
 def test_the_product_that_does_most_harm_stays_in_float32(empty_cache, monkeypatch):
-    whole = on_cpu(NT_V2)._int8.keys()
+    whole = on_cpu(NT_V2)._calibration.matrices.keys()
     harmful = on_cpu(NT_V2).network.block(1).mix.weight
 
     def spoilt(weight, inputs):
@@ -87,7 +99,7 @@ def test_the_product_that_does_most_harm_stays_in_float32(empty_cache, monkeypat
 
     monkeypatch.setattr(calibration, "rounded", spoilt)
     monkeypatch.setattr(calibration, "_VERSION", 0)
-    assert "blocks.1.mix" in whole - on_cpu(NT_V2)._int8.keys()
+    assert "blocks.1.mix" in whole - on_cpu(NT_V2)._calibration.matrices.keys()
 
 
 def test_where_int8_cannot_pass_auto_steps_down(empty_cache, monkeypatch):

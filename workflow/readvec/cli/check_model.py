@@ -63,8 +63,8 @@ def difference_from(published: Published, model: ModelInfo, device: str) -> str 
         return f"the tokens are {plan.ids.tolist()}, and should be {list(published.ids)}"
     if not published.first_values:
         return None
-    vector = embedder.forward_in(REFERENCE, streamed=True)(plan)[0, : model.width]
-    error = published.error_of(vector.cpu().numpy())
+    vectors, _ = embedder.forward_in(REFERENCE, streamed=True)(plan).on_host()
+    error = published.error_of(vectors[0])
     return None if error <= TOLERANCE else f"the vector differs by {error:.2g}"
 
 

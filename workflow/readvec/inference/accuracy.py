@@ -1,4 +1,4 @@
-"""How far vectors lie from the float32 ones, and the reads on which a job proves that its own lie near."""
+"""How far vectors lie from the float32 ones."""
 
 import math
 from collections.abc import Sequence
@@ -7,7 +7,7 @@ from typing import NamedTuple
 import numpy as np
 
 from readvec.models.info import Scoring
-from readvec.reads.bases import from_flat, offsets_of, random_sequences
+from readvec.reads.bases import from_flat, offsets_of
 
 
 class Error(NamedTuple):
@@ -74,21 +74,3 @@ def varied_sequences(lengths: Sequence[int] | np.ndarray, seed: int = 0) -> list
     is_gc = rng.random_sample(offsets[-1]) < np.repeat(rng.uniform(0.25, 0.75, len(lengths)), lengths)
     letters = np.frombuffer(b"ATGC", np.uint8)[2 * is_gc + rng.randint(2, size=offsets[-1])]
     return from_flat(letters, offsets).to_pylist()
-
-
-def probe_sets() -> list[list[str]]:
-    """Fixed reads of several lengths, kept apart so that each size of attention kernel gets its turn."""
-    short = random_sequences([151] * 12 + [150] * 4 + [125, 101, 90, 76], seed=1)
-    short[0] = short[0][:70] + "N" + short[0][71:]
-    return [short, *(random_sequences(pair, seed=pair[0]) for pair in ([60, 45], [300, 250], [900, 450]))]
-
-
-def pick_reads(reads: Sequence[str], window_bases: int, bases: float) -> list[str]:
-    """The longest window of the reads, and as many others, evenly spaced, as make up about `bases`."""
-    picked = dict.fromkeys([max(reads, key=len)[:window_bases]] if reads else [])
-    bases -= sum(map(len, picked))
-    for read in reads[:: max(1, len(reads) // 64)][:64]:
-        if (bases := bases - min(len(read), window_bases)) < 0:
-            break
-        picked[read[:window_bases]] = None
-    return list(picked)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 import numpy as np
 import torch
@@ -21,6 +22,17 @@ _MAX_WINDOWS = 1 << 15
 _ATTENTION_BACKENDS = [SDPBackend.FLASH_ATTENTION, SDPBackend.EFFICIENT_ATTENTION, SDPBackend.MATH]
 
 
+class Pooled(NamedTuple):
+    """In float32. Without a classifier, the scores have no columns."""
+
+    vectors: Tensor
+    scores: Tensor
+
+    def on_host(self) -> tuple[np.ndarray, np.ndarray]:
+        """This does wait for the device."""
+        return self.vectors.cpu().numpy(), self.scores.cpu().numpy()
+
+
 @dataclass
 class Forward:
     network: Running
@@ -30,20 +42,21 @@ class Forward:
     skips_first: bool = False  # a mean or maximum leaves out each window's first token
 
     @torch.inference_mode()
-    def __call__(self, plan: Plan, advance: Callable[[float], None] = lambda rows: None) -> Tensor:
-        """For each row, its float32 vector and then any scores. `advance` hears the rows of each batch."""
+    def __call__(self, plan: Plan, advance: Callable[[float], None] = lambda rows: None) -> Pooled:
+        """For each row. `advance` hears the rows of each batch."""
         with true_float32(self.device), sdpa_kernel(_ATTENTION_BACKENDS):
-            places = self._upload(plan.places)
-            columns = [torch.cat(own)[places] for own in zip(*self._windows(plan, advance), strict=True)]
-        if len(plan.places) > plan.sequences:
-            vectors, *scores = columns
-            columns = [self._join_windows(vectors, self.pooling, plan, self.skips_first)]
-            columns += [self._join_windows(own, "mean", plan) for own in scores]
-        vectors = torch.cat(columns, dim=1) if len(columns) > 1 else columns[0]
-        rows = self._upload(plan.rows)
-        return vectors[rows[0]] if len(rows) == 1 else (vectors[rows[0]] + vectors[rows[1]]) / 2
+            vectors, scores = map(torch.cat, zip(*self._windows(plan, advance), strict=True))
+        vectors = self._rows(vectors, self.pooling, plan, self.skips_first)
+        return Pooled(vectors, self._rows(scores, "mean", plan) if scores.shape[1] else vectors[:, :0])
 
-    def _windows(self, plan: Plan, advance: Callable[[float], None]) -> list[list[Tensor]]:
+    def _rows(self, of_windows: Tensor, pooling: str, plan: Plan, skipped: int = 0) -> Tensor:
+        values = of_windows[self._upload(plan.places)]
+        if len(plan.places) > plan.sequences:
+            values = self._join_windows(values, pooling, plan, skipped)
+        rows = self._upload(plan.rows)
+        return values[rows[0]] if len(rows) == 1 else (values[rows[0]] + values[rows[1]]) / 2
+
+    def _windows(self, plan: Plan, advance: Callable[[float], None]) -> list[Pooled]:
         ids, positions, offsets = map(self._upload, (plan.ids, plan.positions, plan.offsets.astype(np.int32)))
         lengths = np.diff(plan.offsets)
         pooled, first = [], 0
@@ -66,8 +79,7 @@ class Forward:
             first = last
         return pooled
 
-    def _pooled(self, batch: Batch) -> list[Tensor]:
-        """Each window's vector and, from a classifier, its scores."""
+    def _pooled(self, batch: Batch) -> Pooled:
         if self.pooling in ("cls", "last"):
             wanted_W = batch.offsets[:-1] if self.pooling == "cls" else batch.offsets[1:] - 1
             vectors, scores = self.network(replace(batch, wanted_W=wanted_W))
@@ -76,9 +88,9 @@ class Forward:
             # A window of one token keeps it.
             skipped_T = batch.positions_T.roll(-1) == 1 if self.skips_first and batch.longest > 1 else None
             vectors = _reduce(states, batch.offsets, self.pooling, skipped_T)
-        return [vectors] if scores is None else [vectors, scores]
+        return Pooled(vectors, vectors[:, :0] if scores is None else scores)
 
-    def _join_windows(self, vectors: Tensor, pooling: str, plan: Plan, skipped: int = 0) -> Tensor:
+    def _join_windows(self, vectors: Tensor, pooling: str, plan: Plan, skipped: int) -> Tensor:
         """Each window counts by its tokens, which makes a mean the mean over all of them."""
         offsets = self._upload(plan.window_offsets)
         if pooling == "max":

@@ -13,14 +13,15 @@ from torch import Tensor
 from readvec.common.errors import ReadvecError, first_line
 from readvec.common.settings import Settings
 from readvec.inference import arithmetic
-from readvec.inference.accuracy import Error, limits_of, pick_reads
+from readvec.inference.accuracy import Error, limits_of
 from readvec.inference.arithmetic import REFERENCE, Arithmetic
-from readvec.inference.calibration import Calibration, Matrices
+from readvec.inference.calibration import Calibration
 from readvec.inference.devices import keep_freed_memory, name_of, true_float32
 from readvec.inference.embedder import Advance, Computed, Embedder, Method
 from readvec.inference.forward import Forward
 from readvec.inference.hardware import idle_gpus
 from readvec.inference.plan import Plan, make_plan
+from readvec.inference.probes import Round, own_rounds
 from readvec.inference.self_check import SelfCheck
 from readvec.inference.tuning import fastest_first
 from readvec.models.families import load_checkpoint
@@ -28,9 +29,6 @@ from readvec.models.info import ModelInfo
 from readvec.models.kernels.attention import LONG_WINDOW
 from readvec.reads.bases import normalise, random_sequences
 
-# The check runs its reads in float32 too, and on every rank, so it takes several times this share of a job.
-_CHECKED_SHARE = 0.002
-_LEAST_CHECKED = 10_000  # bases; among fewer reads, one odd read could change a sample's precision
 _HOURS_ON_A_CPU = 1e15  # FLOP
 
 log = logging.getLogger(__name__)
@@ -76,11 +74,11 @@ class NetworkEmbedder(Embedder):
                 f"{self._idle_gpus}\nOn the CPU this would take hours; set device=cpu to do so."
             )
         compiling = arithmetic.worth_compiling(self._flops, self.device)
-        own_reads = pick_reads(examples, self.info.window_bases, max(_LEAST_CHECKED, _CHECKED_SHARE * bases))
-        longest = max(map(len, own_reads), default=0)
+        longest = min(self.info.window_bases, max(map(len, examples), default=0))
         if self._forward and compiling == self._ready_for[0] and longest <= 2 * self._ready_for[1]:
             return
-        self._ready_for, self._forward, self._check = (compiling, longest), None, self._self_check(own_reads)
+        self._ready_for, self._forward = (compiling, longest), None
+        self._check = self._self_check(own_rounds(examples, self.info.window_bases))
 
         window = min(self.info.window_bases, max(1, bases // max(1, sequences)))
         is_long = window >= LONG_WINDOW * self.info.bases_per_token
@@ -92,10 +90,12 @@ class NetworkEmbedder(Embedder):
 
     def forward_in(self, candidate: Arithmetic, streamed: bool = False) -> Forward:
         with true_float32(self.device):
-            int8 = self._int8 if candidate.precision == "int8" else None
+            int8 = self._calibration.matrices if candidate.precision == "int8" else None
             if int8 == {}:
                 raise ReadvecError("calibration could not bring it near enough to float32")
             network = arithmetic.build(self.network, candidate, self.device, int8, streamed)
+        if int8:
+            network = self._calibration.without_shared_error(network)
         tokens = arithmetic.batch_tokens(self.info, self.device, candidate.precision)
         layer, pooling = self.settings.layer, self.settings.pooling
         return Forward(network, self.device, pooling, tokens, self.info.skips_first_token(layer, pooling))
@@ -104,15 +104,15 @@ class NetworkEmbedder(Embedder):
         return self._prepare(normalise(reads))
 
     @cached_property
-    def _int8(self) -> Matrices:
+    def _calibration(self) -> Calibration:
         def plan(reads: list[str]) -> Plan:
             return make_plan(normalise(reads), self.tokenizer, self.info.context, both_strands=False)
 
-        return Calibration(self.network, self.info, self.settings, plan).matrices()
+        return Calibration(self.network, self.info, self.settings, plan)
 
-    def _self_check(self, own_reads: list[str]) -> SelfCheck:
+    def _self_check(self, rounds: list[Round]) -> SelfCheck:
         return SelfCheck(
-            self.info, own_reads, self.plan_for, lambda: self.forward_in(REFERENCE, streamed=True)
+            self.info.scoring, rounds, self.plan_for, lambda: self.forward_in(REFERENCE, streamed=True)
         )
 
     def _timed(self, candidates: list[Arithmetic], window: int) -> list[Arithmetic]:
@@ -120,9 +120,9 @@ class NetworkEmbedder(Embedder):
         tokens = window / self.info.bases_per_token + 2
         count = max(2, int(arithmetic.batch_tokens(self.info, self.device) / tokens))
 
-        def trial(candidate: Arithmetic) -> Callable[[], Tensor]:
+        def trial(candidate: Arithmetic) -> Callable[[], object]:
             forward, plan = self.forward_in(candidate), self.plan_for(random_sequences([window] * count))
-            return lambda: forward(plan).cpu()
+            return lambda: forward(plan).on_host()
 
         case = [name_of(self.device), self.info.weights_sha256, self.settings.layer, int(math.log2(tokens))]
         return fastest_first(candidates, trial, case)
@@ -173,7 +173,7 @@ class NetworkEmbedder(Embedder):
 
     def _start(self, prepared: Plan, advance: Advance) -> Callable[[], Computed]:
         assert self._forward, "expect() comes first"
-        vectors, scores = self._forward(prepared, advance).tensor_split([self.width], dim=1)
+        vectors, scores = self._forward(prepared, advance)
         used, method = self.arithmetic, self.method
         stored_type = getattr(torch, self.settings.output_dtype)
         wait = self._download(vectors.to(stored_type), scores, vectors.abs().amax() + 0 * scores.sum())

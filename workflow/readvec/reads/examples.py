@@ -7,7 +7,7 @@ import pyarrow.compute as pc
 
 from readvec.common.files import recorded, write_json
 
-_FROM_FIRST_CHUNK = 64
+USUAL_EXAMPLES = 256
 
 
 class Examples:
@@ -20,7 +20,7 @@ class Examples:
 
     def offer(self, chunk: pa.Table) -> None:
         if not self._usual:
-            self._usual = self._windows(chunk["sequence"][:: len(chunk) // _FROM_FIRST_CHUNK + 1])
+            self._usual = self._windows(chunk["sequence"][:: len(chunk) // USUAL_EXAMPLES + 1])
         at = int(chunk["length"].to_numpy().argmax())
         self._longest = max(self._longest, *self._windows(chunk["sequence"][at : at + 1]), key=len)
 
