@@ -10,7 +10,7 @@ from readvec.reads.examples import USUAL_EXAMPLES
 # Batches of reads that are kept apart, so that each size of attention kernel gets its turn.
 Round = list[list[str]]
 
-_FIXED_LENGTHS = [[151] * 4 + [150, 125, 101, 76], [60, 45], [300, 250], [900, 450]]
+_FIXED_LENGTHS = [[151] * 4 + [150, 101, 76], [60, 45], [300, 125], [900, 90]]
 _FIXED_COPIES = [1, 3, 12]
 # Besides the longest window, by the end of each round: the fewest reads, and the bases to fill with more.
 _OWN_AMOUNTS = [(1, 1_700), (3, 10_000), (7, 40_000)]
