@@ -20,6 +20,7 @@ import numpy as np
 from xopen import xopen
 
 from benchmarks.scale import write_samples
+from readvec.cli.process import start_lean
 from readvec.cohort.centroids import Centroids
 from readvec.cohort.learning import Source, learn_centroids
 from readvec.cohort.search import Search
@@ -127,6 +128,7 @@ def stage(name: str, sample: Sample, folder: Path) -> None:
         folder / "centroids",
     )
     switch_threads_promptly()
+    start_lean()
     embedder = WithoutModel() if name.startswith("a rank") else None
     start = time.perf_counter()
     if name.startswith("chunk_reads"):

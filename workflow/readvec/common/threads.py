@@ -30,13 +30,13 @@ def environment(variables: Mapping[str, str]) -> Iterator[None]:
         os.environ.update(before)
 
 
-def ahead(items: Iterable[T]) -> Generator[T, None, None]:
-    """Yield the items while a thread makes the next one. Its errors are raised here, in order."""
+def ahead(items: Iterable[T], count: int = 1) -> Generator[T, None, None]:
+    """Yield the items while a thread makes the next `count`. Its errors are raised here, in order."""
     source = iter(items)
     with ThreadPoolExecutor(1) as thread:
-        coming = thread.submit(next, source, None)
-        while (item := coming.result()) is not None:
-            coming = thread.submit(next, source, None)
+        coming = deque(thread.submit(next, source, None) for _ in range(count))
+        while (item := coming.popleft().result()) is not None:
+            coming.append(thread.submit(next, source, None))
             yield item
 
 

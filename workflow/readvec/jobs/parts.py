@@ -11,6 +11,7 @@ import pyarrow.parquet as pq
 
 from readvec.inference.embedder import Method
 from readvec.jobs.job import part_path
+from readvec.reads.bases import contiguous
 from readvec.reads.chunks import write_intermediate
 
 KEY_COLUMNS = ["read_index", "mate", "length"]
@@ -79,4 +80,4 @@ def _opaque(matrix: np.ndarray) -> pa.Array:
 
 def _matrix(column: pa.ChunkedArray, dtype: str) -> np.ndarray:
     row = np.dtype((dtype, column.type.byte_width // np.dtype(dtype).itemsize))
-    return np.frombuffer(column.combine_chunks().buffers()[1], row)
+    return np.frombuffer(contiguous(column).buffers()[1], row, len(column))

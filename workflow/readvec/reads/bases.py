@@ -57,7 +57,10 @@ def flat(sequences: pa.LargeStringArray) -> tuple[np.ndarray, np.ndarray]:
 
 
 def sequences_of(reads: pa.Table) -> pa.LargeStringArray:
-    column = reads["sequence"]
+    return contiguous(reads["sequence"])
+
+
+def contiguous(column: pa.ChunkedArray) -> pa.Array:
     return column.chunk(0) if column.num_chunks == 1 else column.combine_chunks()  # which always copies
 
 

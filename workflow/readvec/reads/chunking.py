@@ -42,7 +42,7 @@ def chunk_sample(
         if settings.unit != "read":
             windows = (as_windows if settings.unit == "window" else as_joined)(kept, window_bases)
             rows = map(selection.without_blind_windows, windows)
-        for index, chunk in enumerate(ahead(_chunks(rows, settings.chunk_bases))):
+        for index, chunk in enumerate(ahead(_chunks(rows, settings.chunk_bases), 2)):
             write_chunk(folder, index, repeats.mark(chunk), compress)
             examples.offer(chunk)
             chunk_rows.append(len(chunk))

@@ -8,7 +8,6 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from readvec.common.errors import ReadvecError
-from readvec.common.threads import ahead
 from readvec.reads.records import ReadsFile
 from readvec.samples.mates import GLUED_COMMENTS, MATE_ENDINGS
 from readvec.samples.sample import Lane, Sample
@@ -54,7 +53,7 @@ def _lane_batches(lane: Lane, files: list[ReadsFile]) -> Iterator[pa.Table]:
 
 def _side_by_side(first: ReadsFile, second: ReadsFile) -> Iterator[pa.Table]:
     # One thread parses both files. Two would only take the interpreter from each other.
-    for done, ones, twos in ahead(_in_equal_numbers(first, second)):
+    for done, ones, twos in _in_equal_numbers(first, second):
         if (at := _first_mismatch(ones["read_id"], twos["read_id"])) is not None:
             raise ReadvecError(
                 f"{first.path} and {second.path} are out of step at record {done + at + 1:,}: "

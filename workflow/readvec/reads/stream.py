@@ -28,7 +28,7 @@ class Stream(io.RawIOBase):
     def __init__(self, path: Path, allowance: int, limit: int | None = None) -> None:
         self._path, self._limit = path, limit
         self._allowance = self._allowed = allowance
-        self._blocks = ahead(self._checked_blocks())
+        self._blocks = ahead(self._checked_blocks(), 2)
         self._block = memoryview(b"")
         self.sha256 = ""  # known at the end
         # Damage ends the stream and is noted here. Raising it would lose what the parser has buffered.

@@ -5,6 +5,7 @@ very bytes that one writer would have. A file is MAGIC, pages, a footer, the foo
 Only the footer says where the pages lie.
 """
 
+import os
 from collections.abc import Iterable
 from pathlib import Path
 
@@ -36,6 +37,7 @@ def join_files(files: Iterable[pa.Buffer], path: Path) -> None:
             footer_start = len(file) - 8 - int.from_bytes(file[-8:-4], "little")
             moved = _moved(file[footer_start:-8].to_pybytes(), by=joined.tell() - len(_MAGIC))
             joined.write(file[len(_MAGIC) : footer_start])
+            os.fsync(joined.fileno())  # while threads encode, and not all at the end
             if whole is None:
                 whole = moved
             else:

@@ -70,7 +70,7 @@ def _write(
         return encode(row_groups, path)
     from readvec.tables.joining import join_files  # the GPU check does without its library
 
-    join_files(chain([in_memory()], in_threads(in_memory, row_groups, threads)), path)
+    join_files(chain([in_memory()], ahead(in_threads(in_memory, row_groups, threads))), path)
 
 
 def _columns(job: Job, draw: Draw) -> Iterator[_Columns]:
