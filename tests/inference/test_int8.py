@@ -12,7 +12,8 @@ from readvec import ReadvecError, load_model
 from readvec.inference import arithmetic, calibration
 from readvec.inference.accuracy import error_of, limits_of, varied_sequences
 from readvec.inference.devices import has_int8
-from readvec.models.kernels.int8 import LARGEST_INPUT, LARGEST_PAIR, int8_steps, mix, quick_silu
+from readvec.models.kernels.activations import QUICK
+from readvec.models.kernels.int8 import LARGEST_INPUT, LARGEST_PAIR, int8_steps, mix
 from readvec.models.rounding import rounded
 from readvec.models.steps import Steps
 from readvec.models.weights import Linear
@@ -123,6 +124,7 @@ def test_every_size_of_sample_gets_the_same_precision(tmp_path, empty_cache):
     assert within_limits(model.embed(reads), on_cpu(folder, precision="fp32").embed(reads))
 
 
-def test_the_quick_activation_is_near_the_exact_one_for_any_value():
+@pytest.mark.parametrize("name", QUICK)
+def test_a_quick_activation_is_near_the_exact_one_for_any_value(name):
     x = torch.cat([torch.linspace(-50, 50, 10_001), torch.tensor([-1e5, 1e5])])
-    torch.testing.assert_close(quick_silu(x), torch.nn.functional.silu(x), atol=1e-4, rtol=0)
+    torch.testing.assert_close(QUICK[name](x), getattr(torch.nn.functional, name)(x), atol=1e-4, rtol=0)

@@ -33,6 +33,7 @@ _LEAST_INT8_WEIGHTS = 1 << 19  # in a layer; with fewer, rounding the inputs cos
 _CPU_BATCH_TOKENS = 1024  # more would push the activations out of cache
 _INT8_BATCH_TOKENS = 1536  # each batch also reads the float32 matrices once
 _MAX_GPU_BATCH_TOKENS = 1 << 17
+_MULTIPLY_AND_ADD_AT_ONCE: dict[str, Any] = {"cpp.enable_floating_point_contract_flag": "fast"}
 # The work from which compiling and timing win back their start-up.
 _FLOPS_TO_COMPILE = {"cpu": 3e13, "cuda": 2e16}
 
@@ -154,7 +155,7 @@ def _steps(arithmetic: Arithmetic, device: torch.device) -> Steps:
 @cache
 def _compiled(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
     # For any number of tokens. Widths stay constants, which the kernels need in order to be fast.
-    compiled = torch.compile(function, dynamic=False)
+    compiled = torch.compile(function, dynamic=False, options=_MULTIPLY_AND_ADD_AT_ONCE)
 
     def call(*arguments: Any) -> Tensor:
         for argument in arguments:

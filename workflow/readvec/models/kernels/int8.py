@@ -13,6 +13,7 @@ import torch
 import torch.nn.functional as F
 from torch import Tensor
 
+from readvec.models.kernels.activations import QUICK
 from readvec.models.steps import Product, Steps, activate
 from readvec.models.weights import Linear
 
@@ -71,18 +72,8 @@ def _to_activations(
     # Half by half, or the compiler would write all the floats to memory and read them again.
     halves = zip(*(x.chunk(1 + gated, dim=-1) for x in (sums_TO, *by_output)), strict=True)
     gates, *values = (_to_floats(sums, lows_T1, steps_T1, *others) for sums, *others in halves)
-    is_quick = activation == "silu" and torch.compiler.is_compiling()
-    passed = quick_silu(gates) if is_quick else activate(gates, activation, gated=False)
+    passed = QUICK[activation](gates) if torch.compiler.is_compiling() else activate(gates, activation, False)
     return passed.mul_(values[0]) if gated else passed
-
-
-def quick_silu(x: Tensor) -> Tensor:
-    """Within 0.0001. Compiled, it takes half the time, since exp(-x) is a cubic's 32nd power here."""
-    y = x.clamp(-30, 30) * (-1 / 32)
-    power = 1 + y * (1 + y * (0.5 + y * (1 / 6)))
-    for _ in range(5):
-        power = power * power
-    return x / (1 + power)
 
 
 def int8_steps(
