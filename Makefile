@@ -1,4 +1,4 @@
-PYTHON ?= python3
+PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
 # The one list of exact versions is in envs/.
 PINS := .venv/pins.txt
@@ -11,7 +11,7 @@ SLOW := slow or hub or slurm
 install: .venv/.installed
 
 $(PINS): envs/readvec.yaml envs/development.txt
-	@$(PYTHON) -c 'import sys; sys.exit("readvec needs Python 3.11 or newer: make PYTHON=python3.11" if sys.version_info < (3, 11) else 0)'
+	@command -v $(PYTHON) > /dev/null || { echo "readvec needs $(PYTHON); name its path with make PYTHON=..."; exit 1; }
 	test -x $(BIN)/pip || $(PYTHON) -m venv .venv
 	grep -ho '[A-Za-z0-9_-]*==.*' $^ > $@
 
@@ -54,5 +54,5 @@ format: .venv/.tools
 	$(BIN)/ruff check --fix
 	$(BIN)/snakefmt $(WORKFLOW)
 
-check-wheel: $(PINS)
-	PYTHON=$(PYTHON) tests/check-wheel $(PINS)
+check-wheel: .venv/.tools
+	tests/check-wheel $(PINS)

@@ -14,7 +14,7 @@ from concurrent.futures import ProcessPoolExecutor
 from dataclasses import asdict, replace
 from functools import partial
 from pathlib import Path
-from typing import Any, TypeVar
+from typing import Any
 
 import numpy as np
 from xopen import xopen
@@ -44,8 +44,6 @@ from readvec.reads.chunks import read_chunk
 from readvec.samples.sample import Lane, Sample
 from readvec.tables.merge import merge_parts
 from readvec.tables.reader import Table
-
-T = TypeVar("T")
 
 GOLDEN = Path(__file__).parents[1] / "tests/data/golden"
 SETTINGS = with_defaults()
@@ -227,7 +225,7 @@ def _run(folder: Path, *arguments: str) -> None:
     assert done.returncode == 0, done.stderr
 
 
-def _alone(function: Callable[..., T], *arguments: Any) -> T:
+def _alone[T](function: Callable[..., T], *arguments: Any) -> T:
     with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as process:
         return process.submit(function, *arguments).result()
 

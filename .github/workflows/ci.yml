@@ -13,12 +13,12 @@ jobs:
     runs-on: ubuntu-latest
     timeout-minutes: 45
     container:
-      image: python:3.11-bookworm
+      image: python:3.14-bookworm
       # The tests mount a small disk, and Slurm needs a host name that resolves to loopback.
       options: --privileged --init --hostname localhost
     env:
       # The CPU build of torch, which is a twentieth of the size.
-      PIP_EXTRA_INDEX_URL: https://download.pytorch.org/whl/cpu
+      UV_TORCH_BACKEND: cpu
     steps:
       - uses: actions/checkout@v4
       - run: .ci/run

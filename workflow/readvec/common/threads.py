@@ -6,10 +6,6 @@ from collections import deque
 from collections.abc import Callable, Generator, Iterable, Iterator, Mapping
 from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import contextmanager
-from typing import TypeVar
-
-T = TypeVar("T")
-R = TypeVar("R")
 
 
 def switch_threads_promptly() -> None:
@@ -30,7 +26,7 @@ def environment(variables: Mapping[str, str]) -> Iterator[None]:
         os.environ.update(before)
 
 
-def ahead(items: Iterable[T], count: int = 1) -> Generator[T, None, None]:
+def ahead[T](items: Iterable[T], count: int = 1) -> Generator[T, None, None]:
     """Yield the items while a thread makes the next `count`. Its errors are raised here, in order."""
     source = iter(items)
     with ThreadPoolExecutor(1) as thread:
@@ -40,7 +36,7 @@ def ahead(items: Iterable[T], count: int = 1) -> Generator[T, None, None]:
             yield item
 
 
-def in_threads(function: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[R]:
+def in_threads[T, R](function: Callable[[T], R], items: Iterable[T], threads: int) -> Iterator[R]:
     """Like `map`, with that many items under way at once."""
     coming: deque[Future[R]] = deque()
     with ThreadPoolExecutor(threads) as pool:

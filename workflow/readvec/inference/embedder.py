@@ -5,7 +5,7 @@ from abc import ABC, abstractmethod
 from collections import deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, NamedTuple, TypeVar
+from typing import Any, NamedTuple
 
 import numpy as np
 import pyarrow as pa
@@ -19,7 +19,6 @@ from readvec.models.labels import labels_of
 from readvec.reads.bases import NotABase, normalise, offsets_of, spans
 from readvec.reads.manifest import MIN_ROW_COST
 
-Tag = TypeVar("Tag")
 Advance = Callable[[float], None]
 
 
@@ -103,7 +102,7 @@ class Embedder(ABC):
             vectors[rows], scores[rows] = computed.vectors, computed.scores
         return vectors, scores
 
-    def stream(
+    def stream[Tag](
         self, chunks: Iterable[tuple[Tag, pa.LargeStringArray]], advance: Advance = lambda rows: None
     ) -> Iterator[tuple[Tag, Computed, float]]:
         """Each chunk's tag, its vectors, and the seconds for which the model waited for it.

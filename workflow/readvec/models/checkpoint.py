@@ -4,7 +4,7 @@ import copy
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import Any, NoReturn, Self, TypeVar
+from typing import Any, NoReturn, Self
 
 import torch
 from torch import Tensor
@@ -14,8 +14,6 @@ from readvec.models.adapter import Adapter
 from readvec.models.source import has_adapter, read_config, weight_files
 from readvec.models.tensor_files import bare_name, load_tensors
 from readvec.models.weights import CPU
-
-Part = TypeVar("Part")
 
 # The heads of pretraining, and buffers that the config implies.
 _UNUSED = re.compile(r"^(lm_head|cls|contact_head|pooler)\.|(position_ids|token_type_ids|inv_freq)$")
@@ -89,7 +87,7 @@ class Checkpoint:
     def ignore(self, name: str) -> None:
         self._untaken.pop(name, None)
 
-    def reading(self, read: Callable[[Self, int], Part]) -> Callable[[int, torch.device], Part]:
+    def reading[Part](self, read: Callable[[Self, int], Part]) -> Callable[[int, torch.device], Part]:
         """The function that runs `read` for a layer, with its tensors taken straight onto a device."""
 
         def read_onto(index: int, device: torch.device) -> Part:

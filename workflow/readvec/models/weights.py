@@ -1,12 +1,10 @@
 """Holding a network's tensors, and copying them to a device."""
 
 import copy
-from typing import TypeVar
 
 import torch
 from torch import Tensor, nn
 
-Module = TypeVar("Module", bound=nn.Module)
 CPU = torch.device("cpu")
 
 
@@ -33,7 +31,7 @@ def matrix_entries(module: nn.Module) -> int:
     return sum(tensor.numel() for tensor in module.parameters() if tensor.ndim > 1)
 
 
-def converted(network: Module, device: torch.device, dtype: torch.dtype) -> Module:
+def converted[Module: nn.Module](network: Module, device: torch.device, dtype: torch.dtype) -> Module:
     """A copy with the products' weights in `dtype`, and all else in float32. It shares what is so already."""
     matrices = {id(p) for m in network.modules() if isinstance(m, Linear | nn.Linear) for p in m.parameters()}
     copies = {

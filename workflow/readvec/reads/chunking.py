@@ -92,9 +92,9 @@ def _chunks(batches: Iterable[pa.Table], chunk_bases: int) -> Iterator[pa.Table]
         start = spent = 0
         while (last := int(np.searchsorted(costs, spent + chunk_bases))) < len(rows):
             yield pa.concat_tables([*pieces, rows[start : last + 1]])
-            pieces, start, spent = [], last + 1, costs[last]
+            pieces, start, spent = [], last + 1, int(costs[last])
         if start < len(rows):
             pieces.append(rows[start:])
-        filled = (costs[-1] if len(rows) else filled) - spent
+        filled = (int(costs[-1]) if len(rows) else filled) - spent
     if pieces:
         yield pa.concat_tables(pieces)

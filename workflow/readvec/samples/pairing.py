@@ -5,7 +5,6 @@ import re
 from collections import defaultdict
 from collections.abc import Callable, Hashable, Iterable
 from dataclasses import dataclass, replace
-from typing import TypeVar
 
 from readvec.samples.conventions import FileName, parse_in_place, run_folder
 from readvec.samples.doubts import Doubt
@@ -14,7 +13,6 @@ from readvec.samples.names import stem_of
 from readvec.samples.sample import Lane
 from readvec.samples.survey import Findings, ReadFile
 
-T = TypeVar("T")
 INDEX_READS = "index or UMI reads"
 _INDEX_BASES = 24  # no index or UMI is longer
 
@@ -52,7 +50,7 @@ class FoundLane:
         return Lane(self.files[0].path, interleaved=is_interleaved(self.head))
 
 
-def grouped(items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
+def grouped[T](items: Iterable[T], key: Callable[[T], Hashable]) -> list[list[T]]:
     groups = defaultdict(list)
     for item in items:
         groups[key(item)].append(item)
