@@ -54,6 +54,12 @@ def test_a_new_commit_on_main_changes_nothing(hub, tmp_path):
     )
 
 
+def test_a_timeout_of_years_is_cut_to_what_a_socket_can_wait(hub, monkeypatch):
+    monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_ETAG_TIMEOUT", 10**9)
+    fetch_model(with_defaults())
+    assert 3600 < huggingface_hub.constants.HF_HUB_ETAG_TIMEOUT < 2**31 / 1000
+
+
 def test_without_its_pins_an_outdir_keeps_the_commit_of_its_tables(hub, tmp_path):
     project = Project(tmp_path, model="org/model").add_samples(a=some_reads(5))
     project.run_here(until="merge")

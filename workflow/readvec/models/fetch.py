@@ -29,6 +29,7 @@ from readvec.models.source import (
 
 # Tokens vary in length, and this leaves room for a window with shorter ones than most.
 _SUBWORD_WINDOW_SHARE = 0.95
+_LONGEST_WAIT = 86_400  # seconds; the hub's client overflows on the years that some sites set to mean never
 
 log = logging.getLogger(__name__)
 
@@ -93,9 +94,10 @@ def _find_base(
 
 
 def _download(name: str, revision: str | None, setting: str) -> Path:
-    from huggingface_hub import snapshot_download  # slow to import
+    from huggingface_hub import constants, snapshot_download  # slow to import
     from huggingface_hub.errors import GatedRepoError, RepositoryNotFoundError, RevisionNotFoundError
 
+    constants.HF_HUB_ETAG_TIMEOUT = min(constants.HF_HUB_ETAG_TIMEOUT, _LONGEST_WAIT)
     try:
         for weights in WEIGHT_PATTERNS:
             patterns = [*DESCRIPTIONS, *ADAPTER_FILES, *weights]
