@@ -53,7 +53,7 @@ class SelfCheck:
         if not self._expected["fixed"]:
             reference = self._make_reference()
             self._expected = {
-                reads: [self._outputs(reference, own) for own in rounds[:1]]
+                reads: [self._outputs(reference, _in_one(own)) for own in rounds[:1]]
                 for reads, rounds in self._rounds.items()
             }
 
@@ -75,7 +75,7 @@ class SelfCheck:
         for batches in self._rounds[reads]:
             ours.append(self._outputs(forward, batches))
             if len(expected) < len(ours):
-                expected.append(self._outputs(self._make_reference(), batches))
+                expected.append(self._outputs(self._make_reference(), _in_one(batches)))
             measures = self._measures(reads, _joined(ours), _joined(expected[: len(ours)]))
             passes = not any(own.excess_over(limits, -own.doubt) for own in measures)
             # Stepping down costs days, so it takes twice the certainty.
@@ -114,3 +114,8 @@ class SelfCheck:
 
 def _joined(outputs: Iterable[_Outputs]) -> _Outputs:
     return _Outputs(*map(np.concatenate, zip(*outputs, strict=True)))
+
+
+def _in_one(batches: Round) -> Round:
+    """Each pass sets up the reference's layers anew."""
+    return [[read for batch in batches for read in batch]]

@@ -92,7 +92,7 @@ class Transformer(nn.Module):
     def running(
         self, device: torch.device, dtype: torch.dtype, steps: Steps, streamed: bool = False
     ) -> "RunningTransformer":
-        return RunningTransformer(self, device, dtype, steps, streamed and not self.held)
+        return RunningTransformer(self, device, dtype, steps, streamed)
 
 
 class Layer(NamedTuple):
@@ -112,7 +112,7 @@ class Layer(NamedTuple):
 
 
 class RunningTransformer:
-    """On a device. If it is `streamed`, each batch reads the layers anew, one at a time."""
+    """On a device. If it is `streamed`, each batch sets up the layers anew, one at a time."""
 
     def __init__(
         self, weights: Transformer, device: torch.device, dtype: torch.dtype, steps: Steps, streamed: bool
@@ -121,18 +121,17 @@ class RunningTransformer:
         self.embeddings, self.positions = weights.embeddings.to(device), weights.positions.to(device)
         self.final_norm = weights.final_norm and converted(weights.final_norm, device, torch.float32)
         self.head = weights.head and converted(weights.head, device, torch.float32)
+        is_small = len(self.embeddings) <= _MOST_LOOKED_UP
+        self._looks_up = is_small and not streamed and weights.architecture.positions != "absolute"
         self._ready = None if streamed else [self._layer(index) for index in range(weights.layers)]
 
     def _layer(self, index: int) -> Layer:
         shape, steps = self.weights.architecture, self.steps
         exact = self.weights.block(index, self.device)
         block = converted(exact, self.device, self.dtype)
-        is_looked_up = (
-            index == 0 and shape.positions != "absolute" and len(self.embeddings) <= _MOST_LOOKED_UP
-        )
         return Layer(
             block.attention_norm,
-            self._first_qkv(exact) if is_looked_up else steps.product(block.qkv),
+            self._first_qkv(exact) if self._looks_up and index == 0 else steps.product(block.qkv),
             steps.product(block.mix),
             block.ffn_norm,
             steps.expansion(block.up, shape.activation, shape.gated),
