@@ -160,6 +160,16 @@ def test_an_adapter_is_never_applied_twice(tmp_path):
         load_model(tmp_path)
 
 
+def test_ia3_beside_weights_is_applied_only_when_they_are_named_as_its_base(tmp_path):
+    model, _ = save_decoder(tmp_path / "both")
+    trained(model, peft.IA3Config(task_type="CAUSAL_LM"), tmp_path / "alone", tmp_path / "both")
+    expected = load_model(tmp_path / "alone", **EXACT).embed(READS)
+    both = shutil.copytree(tmp_path / "alone", tmp_path / "both", dirs_exist_ok=True)
+    with pytest.raises(ReadvecError, match="IA3 adapter, which may have been merged"):
+        load_model(both)
+    assert np.array_equal(load_model(both, base_model=both, **EXACT).embed(READS), expected)
+
+
 def test_the_hash_covers_the_adapter_and_its_base_and_not_their_places(adapter, tmp_path):
     def hashed(model, base=None):
         return fetch_model(with_defaults(model=str(model), base_model=base and str(base))).weights_sha256

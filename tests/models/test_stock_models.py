@@ -160,7 +160,7 @@ def test_an_adapter_is_refused_and_not_ignored(tmp_path):
     configure(tmp_path, "adapter_config.json", peft_type="IA3")
     save_file({"bert.pooler.dense.ia3_l": torch.ones(32, 1)}, tmp_path / "adapter_model.safetensors")
     with pytest.raises(ReadvecError, match="merges only into the models that it runs natively"):
-        load_model(tmp_path)
+        load_model(tmp_path, base_model=tmp_path)
 
 
 def test_a_protein_model_is_fed_the_translation(tmp_path):

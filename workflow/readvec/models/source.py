@@ -82,8 +82,15 @@ def base_of(folder: Path, settings: Settings) -> str | None:
         if settings.base_model:
             raise ReadvecError(f"setting 'base_model' is set, but {settings.model} is not an adapter")
         return None
-    if settings.base_model or weight_files(folder):
+    if settings.base_model:
         return settings.base_model
+    if weight_files(folder):
+        if adapter_config(folder).get("peft_type") == "IA3":  # LoRA's change can be seen in the weights
+            raise ReadvecError(
+                f"{settings.model} holds weights and an IA3 adapter, which may have been merged into them. "
+                "If it has, move the adapter's files away. If not, set base_model to the same folder."
+            )
+        return None
     if not (recorded := adapter_config(folder).get("base_model_name_or_path")):
         raise ReadvecError(
             f"the adapter {settings.model} does not say what it was trained on; set base_model"
