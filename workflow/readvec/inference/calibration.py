@@ -1,4 +1,4 @@
-"""A model's int8 matrices. They are made once, from fixed synthetic DNA, so no user's reads shape them."""
+"""What a model needs to run in int8. It is made once, from fixed synthetic DNA and from no user's reads."""
 
 import logging
 from collections.abc import Callable
