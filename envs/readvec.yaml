@@ -15,6 +15,7 @@ dependencies:
       - dnaio==1.2.4
       - h5py==3.16.0
       - huggingface_hub==2.10.0
+      - isal==1.9.1
       - jinja2==3.1.6
       - jsonschema==4.26.0
       - numpy==2.6.0

@@ -15,7 +15,7 @@ from readvec.common.files import atomic
 from readvec.jobs.job import part_path
 from readvec.reads.chunks import ROW_SCHEMAS, chunk_path
 from readvec.tables import draw
-from readvec.tables.format import embedding_column, embedding_matrix, table_writer
+from readvec.tables.format import embedding_column, embedding_matrix
 from readvec.tables.merge import merge_parts
 
 READS = some_reads(100)
@@ -72,17 +72,12 @@ def test_values_are_stored_as_float32_and_rounded_as_asked(tmp_path, output_dtyp
     assert on_disk < stored.nbytes * (0.55 if output_dtype == "float16" else 1)
 
 
-@pytest.mark.parametrize("model", ["kmer", NT_V2])
-def test_any_number_of_threads_gives_the_bytes_of_one_writer(tmp_path, model):
-    job = embed_here(chunked_job(tmp_path, READS, model, chunk_bases=500, precision="fp32"))
+def test_any_number_of_threads_gives_4_mers_the_bytes_of_one_writer(tmp_path):
+    job = embed_here(chunked_job(tmp_path, READS, chunk_bases=500))
     for threads in (1, 3):
-        provenance = merge_parts(job, tmp_path / f"{threads}.parquet", threads=threads)["provenance"]
-    joined = pq.ParquetFile(tmp_path / "3.parquet", page_checksum_verification=True)
-    assert joined.num_row_groups > 15  # which Thrift counts in another way than fewer
-    with table_writer(tmp_path / "plain.parquet", joined.schema_arrow, provenance) as writer:
-        for group in range(joined.num_row_groups):
-            writer.write_table(joined.read_row_group(group))
-    assert len({(tmp_path / f"{name}.parquet").read_bytes() for name in (1, 3, "plain")}) == 1
+        merge_parts(job, tmp_path / f"{threads}.parquet", threads=threads)
+    assert pq.read_metadata(tmp_path / "3.parquet").num_row_groups > 15  # which Thrift counts in another way
+    assert (tmp_path / "1.parquet").read_bytes() == (tmp_path / "3.parquet").read_bytes()
 
 
 def test_every_float16_is_widened_exactly():

@@ -1,6 +1,7 @@
 """Format version 2 of the Parquet files that users keep. docs/outputs.md describes it."""
 
 import json
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -12,8 +13,7 @@ from readvec.common.files import atomic
 from readvec.models.provenance import FORMAT_VERSION, Provenance
 from readvec.models.source import KMER
 
-# By their bits. Looking a value up takes a quarter of the time of converting it.
-_EVERY_FLOAT16 = np.arange(1 << 16, dtype=np.uint16).view(np.float16).astype(np.float32)
+Columns = list[pa.ChunkedArray | pa.Array | np.ndarray]  # vectors are a matrix
 
 
 def vector_type(width: int) -> pa.DataType:
@@ -39,14 +39,28 @@ def read_provenance(path: Path) -> Provenance:
     return provenance
 
 
-def embedding_column(vectors: np.ndarray) -> pa.ChunkedArray:
-    """In small pieces, which keeps the Parquet encoder's scratch space in cache."""
+def as_float32(vectors: np.ndarray) -> pa.FloatArray:
+    """Row after row."""
     values = vectors.reshape(-1)
     if values.dtype == np.float16:
-        widened = pa.array(_EVERY_FLOAT16).take(values.view(np.uint16))
-    else:
-        widened = pa.array(values, pa.float32())
-    column = pa.FixedSizeListArray.from_arrays(widened, type=vector_type(vectors.shape[1]))
+        return _every_float16().take(values.view(np.uint16))
+    return pa.array(values, pa.float32())
+
+
+@cache
+def _every_float16() -> pa.FloatArray:
+    """By their bits. Looking a value up takes a quarter of the time of converting it."""
+    return pa.array(np.arange(1 << 16, dtype=np.uint16).view(np.float16).astype(np.float32))
+
+
+def table_of(columns: Columns, schema: pa.Schema) -> pa.Table:
+    arrays = [embedding_column(own) if isinstance(own, np.ndarray) else own for own in columns]
+    return pa.table(arrays, schema=schema)
+
+
+def embedding_column(vectors: np.ndarray) -> pa.ChunkedArray:
+    """In small pieces, which keeps the Parquet encoder's scratch space in cache."""
+    column = pa.FixedSizeListArray.from_arrays(as_float32(vectors), type=vector_type(vectors.shape[1]))
     return pa.chunked_array(
         [column[start : start + 128] for start in range(0, len(column), 128)], column.type
     )
@@ -69,10 +83,13 @@ def write_table(path: Path, table: pa.Table, provenance: Provenance) -> None:
         writer.write_table(table)
 
 
+def has_few_values(provenance: Provenance) -> bool:
+    """As shares of 4-mers do. A network's take many, and compress best with their bytes apart."""
+    return provenance["model"]["family"] == KMER
+
+
 def table_writer(path: Path | pa.NativeFile, schema: pa.Schema, provenance: Provenance) -> pq.ParquetWriter:
-    values = ["embedding.list.element"]
-    # Shares of 4-mers take few values. A network's take many, and compress best with their bytes apart.
-    few_values = provenance["model"]["family"] == KMER
+    values, few_values = ["embedding.list.element"], has_few_values(provenance)
     return pq.ParquetWriter(
         path,
         schema.with_metadata({"readvec": json.dumps(provenance)}),

@@ -1,7 +1,6 @@
 """The merge step: the ranks' parts to one table in input order, proven against the manifest."""
 
 from collections.abc import Iterable, Iterator
-from itertools import chain
 from pathlib import Path
 from typing import Any, NoReturn
 
@@ -11,7 +10,7 @@ import pyarrow.compute as pc
 
 from readvec.common.errors import ReadvecError
 from readvec.common.files import as_json, atomic_together, remove_partials
-from readvec.common.threads import ahead, in_threads
+from readvec.common.threads import ahead
 from readvec.jobs.job import Job, part_path
 from readvec.jobs.parts import KEY_COLUMNS, Part, read_part, read_work
 from readvec.models.labels import labels_of
@@ -19,10 +18,8 @@ from readvec.models.provenance import Provenance
 from readvec.reads.chunks import ROW_SCHEMAS, read_chunk
 from readvec.reads.repeats import RepeatedVectors, without_repeats
 from readvec.tables.draw import Draw
-from readvec.tables.format import embedding_column, table_writer, vector_field
+from readvec.tables.format import Columns, table_of, table_writer, vector_field
 from readvec.tables.stats import provenance_of, stats_of
-
-_Columns = list[pa.ChunkedArray | pa.Array | np.ndarray]  # vectors are a matrix
 
 
 def merge_parts(
@@ -52,28 +49,18 @@ def merge_parts(
 
 
 def _write(
-    row_groups: Iterable[_Columns], path: Path, schema: pa.Schema, provenance: Provenance, threads: int
+    row_groups: Iterable[Columns], path: Path, schema: pa.Schema, provenance: Provenance, threads: int
 ) -> None:
-    """Encoding is most of the work."""
+    if threads > 1:
+        from readvec.tables.joining import write_in_threads  # the GPU check does without its libraries
 
-    def encode(groups: Iterable[_Columns], file: Path | pa.NativeFile) -> None:
-        with table_writer(file, schema, provenance) as writer:
-            for columns in groups:
-                arrays = [embedding_column(own) if isinstance(own, np.ndarray) else own for own in columns]
-                writer.write_table(pa.table(arrays, schema=schema))
-
-    def in_memory(*groups: _Columns) -> pa.Buffer:
-        encode(groups, file := pa.BufferOutputStream())
-        return file.getvalue()
-
-    if threads == 1:
-        return encode(row_groups, path)
-    from readvec.tables.joining import join_files  # the GPU check does without its library
-
-    join_files(chain([in_memory()], ahead(in_threads(in_memory, row_groups, threads))), path)
+        return write_in_threads(row_groups, path, schema, provenance, threads)
+    with table_writer(path, schema, provenance) as writer:
+        for columns in row_groups:
+            writer.write_table(table_of(columns, schema))
 
 
-def _columns(job: Job, draw: Draw) -> Iterator[_Columns]:
+def _columns(job: Job, draw: Draw) -> Iterator[Columns]:
     """Those of each row group."""
     ids, model = ROW_SCHEMAS[job.settings.unit].names, job.model
     repeated = RepeatedVectors(model.width, job.settings.output_dtype)
