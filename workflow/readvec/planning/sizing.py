@@ -103,7 +103,7 @@ class Sizing:
     def chunk_reads(self, attempt: int) -> Request:
         passes = 2 if self.settings.max_reads else 1
         seconds = passes * self.size.bases_in / _HOST_BASES_PER_SECOND
-        mem_mb, threads = 1000 + 10e-6 * self.size.longest, _threads(seconds, 2)
+        mem_mb, threads = 1000 + 20e-6 * self.size.longest, _threads(seconds, 2)
         if self.settings.host:
             threads = 8
             held_mb = database_mb(self.settings.host)

@@ -1,7 +1,6 @@
 """The alphabet, and sequences as one flat array of bytes."""
 
 from collections.abc import Sequence
-from contextlib import suppress
 from itertools import pairwise
 
 import numpy as np
@@ -19,20 +18,21 @@ class NotABase(ValueError):
         self.index = index
 
 
-def normalise(sequences: Sequence[str]) -> pa.LargeStringArray:
+def normalise(sequences: Sequence[str] | pa.LargeStringArray) -> pa.LargeStringArray:
     """Upper case, with T for U and N for a dot and the other IUPAC codes. Anything else raises NotABase."""
-    # Most reads are normal already. Counting shows that in half the time, and lets other threads run.
-    with suppress(UnicodeError):
+    try:
         as_given = pa.array(sequences, pa.large_string())
-        codes, _ = flat(as_given)
-        if sum(np.count_nonzero(codes == base) for base in b"ACGTN") == len(codes):
-            return as_given
-    offsets = offsets_of(np.fromiter(map(len, sequences), np.int64, len(sequences)))
-    letters = "".join(sequences).encode("ascii", "replace").translate(_NORMALISED)
+    except UnicodeError:
+        as_given = pa.array([text.encode("ascii", "replace") for text in sequences], pa.large_string())
+    codes, offsets = flat(as_given)
+    # Most reads are normal already. Counting shows that in half the time, and lets other threads run.
+    if sum(np.count_nonzero(codes == base) for base in b"ACGTN") == len(codes):
+        return as_given
+    letters = codes.tobytes().translate(_NORMALISED)
     if (bad := letters.find(0)) >= 0:
         index = int(np.searchsorted(offsets, bad, side="right")) - 1
         position = bad - int(offsets[index])
-        raise NotABase(index, position, sequences[index][position])
+        raise NotABase(index, position, str(sequences[index])[position])
     return from_flat(letters, offsets)
 
 

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from readvec.common.errors import ReadvecError
 from readvec.common.settings import Settings
-from readvec.common.threads import ahead
+from readvec.common.threads import ahead, in_threads
 from readvec.reads.chunks import write_chunk
 from readvec.reads.examples import Examples
 from readvec.reads.lanes import SampleReads
@@ -20,6 +20,7 @@ from readvec.reads.selection import Selection
 from readvec.reads.units import as_joined, as_windows
 from readvec.samples.sample import Sample
 
+_WRITERS = 2  # which mostly wait for the disk
 log = logging.getLogger(__name__)
 
 
@@ -36,16 +37,23 @@ def chunk_sample(
     reads, selection = SampleReads(sample), Selection(sample, settings, window_bases, fewest_bases)
     # This makes the step half as long again, which pays only where the bases outweigh their vectors.
     compress = settings.model == "kmer"
-    chunk_rows, repeats, examples = [], RepeatFinder(), Examples(window_bases)
-    with closing(selection.kept(reads, threads)) as kept:  # which ends Kraken2 after a failure
+    repeats, examples = RepeatFinder(), Examples(window_bases)
+
+    def marked(chunk: pa.Table) -> pa.Table:
+        examples.offer(chunk)
+        return repeats.mark(chunk)
+
+    def write(numbered: tuple[int, pa.Table]) -> int:
+        write_chunk(folder, *numbered, compress)
+        return len(numbered[1])
+
+    with closing(selection.kept(ahead(reads), threads)) as kept:  # which ends Kraken2 after a failure
         rows: Iterable[pa.Table] = kept
         if settings.unit != "read":
             windows = (as_windows if settings.unit == "window" else as_joined)(kept, window_bases)
             rows = map(selection.without_blind_windows, windows)
-        for index, chunk in enumerate(ahead(_chunks(rows, settings.chunk_bases), 2)):
-            write_chunk(folder, index, repeats.mark(chunk), compress)
-            examples.offer(chunk)
-            chunk_rows.append(len(chunk))
+        chunks = map(marked, _chunks(rows, settings.chunk_bases))
+        chunk_rows = list(in_threads(write, enumerate(chunks), _WRITERS))
     examples.save(folder)
     if sample.seen() != files:
         raise ReadvecError(

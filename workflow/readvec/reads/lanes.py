@@ -52,7 +52,6 @@ def _lane_batches(lane: Lane, files: list[ReadsFile]) -> Iterator[pa.Table]:
 
 
 def _side_by_side(first: ReadsFile, second: ReadsFile) -> Iterator[pa.Table]:
-    # One thread parses both files. Two would only take the interpreter from each other.
     for done, ones, twos in _in_equal_numbers(first, second):
         if (at := _first_mismatch(ones["read_id"], twos["read_id"])) is not None:
             raise ReadvecError(

@@ -15,6 +15,7 @@ import pyarrow as pa
 from readvec.common.errors import ReadvecError
 from readvec.reads.bases import NotABase, normalise
 from readvec.reads.manifest import MIN_ROW_COST
+from readvec.reads.plain_fastq import NotPlain, plain_batches
 from readvec.reads.stream import Stream
 from readvec.samples.formats import format_by_content
 
@@ -66,11 +67,7 @@ class ReadsFile:
     def batches(self) -> Generator[pa.Table, None, None]:
         """Tables of `read_id` and `sequence`. Damage may only show after the last one."""
         try:
-            try:
-                yield from self._batches(_parse_strictly)
-            except REFUSALS:
-                # dnaio refuses some ordinary files. Biopython is slower, and has the last word.
-                yield from self._batches(_parse_leniently)
+            yield from self._by_the_fastest_that_can()
         except _NotReads as error:
             raise ReadvecError(f"{self.path} is {what_it_is(self.path, error.start)}") from error
         except (EOFError, ValueError) as error:
@@ -98,6 +95,24 @@ class ReadsFile:
             here = indexes[slice(*np.searchsorted(indexes, [first, self.records]))]
             yield from map(self._whole.__getitem__, (here - first).tolist())
             self._whole.clear()
+
+    def _by_the_fastest_that_can(self) -> Iterator[pa.Table]:
+        """Each way goes on from the record at which the one before gave up."""
+        if self._whole is None:
+            with suppress(NotPlain), closing(Stream(self.path, _allowance())) as stream:
+                for ids, sequences in plain_batches(io.BufferedReader(stream), BATCH_BASES):
+                    if stream.damage:
+                        break
+                    stream.renew_allowance()
+                    yield self._batch(ids, sequences)
+                if not stream.damage:
+                    self._sha256 = stream.sha256
+                    return
+        try:
+            yield from self._batches(_parse_strictly)
+        except REFUSALS:
+            # dnaio refuses some ordinary files. Biopython is slower, and has the last word.
+            yield from self._batches(_parse_leniently)
 
     def _batches(self, parse: Parser) -> Iterator[pa.Table]:
         ids: list[str] = []
@@ -129,8 +144,8 @@ class ReadsFile:
         if ids:
             yield self._batch(ids, sequences)
 
-    def _batch(self, ids: list[str], sequences: list[str]) -> pa.Table:
-        if len(sequences[-1]) > MAX_RECORD_BASES:  # so long a record always ends its batch
+    def _batch(self, ids: list[str] | pa.Array, sequences: list[str] | pa.Array) -> pa.Table:
+        if len(str(sequences[-1])) > MAX_RECORD_BASES:  # so long a record always ends its batch
             raise self._error(
                 self.records + len(ids) - 1, f"the record is longer than {MAX_RECORD_BASES:,} bases"
             )
