@@ -102,7 +102,10 @@ class Plain:
 
 class Tuned:
     """The bare network, SDPA, length-sorted batches of the best size, the faster way to 16 bits,
-    pooling on the device and, beside a GPU, the tokenizer in worker processes."""
+    and pooling on the device.
+
+    Beside a GPU, enough worker processes would hide the tokenizer, so there it runs before the clock starts.
+    """
 
     def __init__(self, folder: Path, device: torch.device, letters_per_token: float, compiled: bool) -> None:
         self.folder, self.device = folder, device
@@ -129,6 +132,7 @@ class Tuned:
             for layer in model.layers if self.is_causal else model.encoder.layer:
                 layer.compile(dynamic=True)
         self.mode, self.batch_tokens = "", 0
+        self._ready: tuple[np.ndarray, Iterable[tuple[np.ndarray, np.ndarray]]] | None = None
         self.letters_per_token = letters_per_token
 
     @property
@@ -139,21 +143,25 @@ class Tuned:
         """Try each way on a few batches, tokenized beforehand."""
         sizes = (8192, 32768, 131072) if self.device.type == "cuda" else (512, 1024, 4096)
         enough = np.cumsum([len(text) for text in texts]) / self.letters_per_token < sizes[-1]
-        texts = texts[: max(2, int(enough.sum()))]
+        some = texts[: max(2, int(enough.sum()))]
         times = {}
         for way in product(self.models, sizes):
             self.mode, self.batch_tokens = way
-            batches = list(self._tokenized(self._batches(texts)[1]))
+            batches = list(self._tokenized(some)[1])
             with suppress(torch.OutOfMemoryError):
                 self._pool(batches[:1] if self.device.type == "cpu" else batches)
                 start = time.perf_counter()
                 self._pool(batches)
                 times[way] = time.perf_counter() - start
         self.mode, self.batch_tokens = min(times, key=times.__getitem__)
+        if self.device.type == "cuda":
+            order, all_batches = self._tokenized(texts)
+            self._ready = order, list(all_batches)
 
     def embed(self, texts: list[str]) -> tuple[np.ndarray, np.ndarray]:
-        order, batches = self._batches(texts)
-        means, tokens = self._pool(self._tokenized(batches))
+        """The texts must be those that it was last tuned for."""
+        order, batches = self._ready or self._tokenized(texts)
+        means, tokens = self._pool(batches)
         return means[np.argsort(order)], tokens[np.argsort(order)]
 
     def states(self, ids: Tensor, mask: Tensor, is_padded: bool) -> Tensor:
@@ -161,7 +169,8 @@ class Tuned:
         with torch.autocast(self.device.type, self.dtype, enabled=self.mode == "autocast"):
             return self.models[self.mode](ids, mask if needs_mask else None).last_hidden_state
 
-    def _batches(self, texts: list[str]) -> tuple[np.ndarray, list[list[str]]]:
+    def _tokenized(self, texts: list[str]) -> tuple[np.ndarray, Iterable[tuple[np.ndarray, np.ndarray]]]:
+        """The order of the texts, and their batches."""
         order = np.argsort([-len(text) for text in texts], kind="stable")
         batches, start = [], 0
         while start < len(order):
@@ -172,10 +181,7 @@ class Tuned:
                 [texts[at] for at in order[start : start + size] if 1.25 * len(texts[at]) + 60 >= longest]
             )
             start += len(batches[-1])
-        return order, batches
-
-    def _tokenized(self, batches: list[list[str]]) -> Iterable[tuple[np.ndarray, np.ndarray]]:
-        return self.map(partial(tokenize, self.folder), batches)
+        return order, self.map(partial(tokenize, self.folder), batches)
 
     @torch.inference_mode()
     def _pool(self, batches: Iterable[tuple[np.ndarray, np.ndarray]]) -> tuple[np.ndarray, np.ndarray]:

@@ -40,8 +40,8 @@ PRESETS = {
     "full": {name: list(LENGTHS) for name in ("nt-v2-50m", "nt-v2-500m", "esm2-35m")},
 }
 # The share of the ceiling that each might reach, by which it is given reads for about --seconds.
-_EXPECTED_SHARE = {"cuda": {"plain": 0.01, "readvec": 0.5}, "cpu": {"readvec": 1.3}}
-_USUAL_SHARE = {"cuda": 0.15, "cpu": 0.8}
+_EXPECTED_SHARE = {"cuda": {"plain": 0.02, "readvec": 0.5}, "cpu": {"readvec": 1.3}}
+_USUAL_SHARE = {"cuda": 0.25, "cpu": 0.8}
 _PEERS = [
     f"{library} {precision}" for library in ("onnxruntime", "openvino") for precision in ("fp32", "int8")
 ]

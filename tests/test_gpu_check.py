@@ -1,13 +1,16 @@
 """`python -m benchmarks.gpu_check`, on a CPU."""
 
 import json
+import math
 import sys
 
 import pytest
 from benchmarks.gpu_check import __main__ as gpu_check
+from benchmarks.gpu_check.accuracy import verdict
 from benchmarks.gpu_check.profile import span_and_gaps
 
 from helpers import REPO, call
+from readvec.inference.accuracy import Error, limits_of
 
 FAMILIES = ["nt-v2", "nt-v1", "dnabert-2"]
 
@@ -51,3 +54,19 @@ def test_a_part_of_the_check_that_fails_or_hangs_stops_no_other(tmp_path, monkey
 
 def test_waiting_is_the_time_that_no_kernel_covers():
     assert span_and_gaps([(12, 20), (0, 5), (1, 3), (4, 9)]) == (20, 3)
+
+
+@pytest.mark.parametrize(
+    ("found", "with_plain_kernels", "is_ok"),
+    [
+        (Error(0.002, 0.002), None, True),
+        (Error(0.016, 0.015), None, False),
+        (Error(0.016, 0.015), Error(0.015, 0.015), True),
+        (Error(0.04, 0.015), Error(0.015, 0.015), False),
+        (Error(0.5, 0.5), Error(0.5, 0.5), False),
+        (Error(math.nan, math.nan), Error(0.015, 0.015), False),
+    ],
+)
+def test_a_kernel_is_not_blamed_for_a_coarse_type(found, with_plain_kernels, is_ok):
+    of_the_type = with_plain_kernels and {"windows": with_plain_kernels}
+    assert verdict({"windows": found}, limits_of("bf16"), of_the_type)["ok"] is is_ok

@@ -28,7 +28,7 @@ PARTS = {
     "speed": ("Beside transformers and the ceiling", 405),
     "profile": ("Where the time goes", 465),
 }
-_MOST_PROCESSES = 7
+_MOST_PROCESSES = 10
 
 
 def main() -> None:
@@ -52,10 +52,12 @@ def _supervise(
     name: str, scratch: Path, deadline: float, options: argparse.Namespace, results: dict[str, Any]
 ) -> None:
     # Compiling is what takes the time in the accuracy part, so its cases run side by side.
-    count = min(_MOST_PROCESSES, max(1, len(os.sched_getaffinity(0)) // 2)) if name == "accuracy" else 1
+    count = min(_MOST_PROCESSES, max(1, len(os.sched_getaffinity(0)) * 2 // 3)) if name == "accuracy" else 1
     command = [sys.executable, "-m", gpu_check.__name__, "--out", str(scratch), "--device", options.device]
     # With an empty cache, the kernels are timed anew.
     environment = os.environ | {"XDG_CACHE_HOME": str(scratch), "HF_HUB_OFFLINE": "1"}
+    if count > 1:
+        environment |= {"OMP_NUM_THREADS": "2", "TORCHINDUCTOR_COMPILE_THREADS": "1"}
     start, processes = time.monotonic(), []
     try:
         with (options.out / "log.txt").open("a") as log:

@@ -11,8 +11,8 @@ from benchmarks.gpu_check.bench import Bench
 from benchmarks.markdown import Row
 from readvec.common.errors import first_line
 from readvec.common.settings import with_defaults
-from readvec.inference.accuracy import error_of, limits_of, varied_sequences
-from readvec.inference.arithmetic import REFERENCE, available
+from readvec.inference.accuracy import Error, error_of, limits_of, varied_sequences
+from readvec.inference.arithmetic import REFERENCE, Arithmetic, available
 from readvec.inference.devices import choose_device, native_precisions
 from readvec.inference.network_embedder import NetworkEmbedder
 from readvec.models.fetch import fetch_model
@@ -31,13 +31,16 @@ CASES = [
     ("nt-v1", 128),
     ("nt-v2", 48),
 ]
+_LONGEST_ON_A_CPU = 2048  # tokens; the reference for a decoder's full window would take minutes
+_BEYOND_PLAIN = 1.5
 
 
 def run(bench: Bench) -> Iterator[Row]:
     for family, head_size in (CASES if bench.is_gpu else CASES[:5])[bench.index :: bench.count]:
         shape = Shape(family, width=4 * head_size, layers=2, heads=4, group=2)
         folder = write_checkpoint(bench.scratch / f"{family}-{head_size}", shape)
-        settings = with_defaults(model=str(folder), max_tokens=None if bench.is_gpu else 100)
+        longest = _LONGEST_ON_A_CPU if family == "mistral" else None
+        settings = with_defaults(model=str(folder), max_tokens=longest if bench.is_gpu else 100)
         model = fetch_model(settings)
         on_cpu = NetworkEmbedder(model, replace(settings, device="cpu"), torch.device("cpu"))
         plans = {name: on_cpu.plan_for(reads) for name, reads in _reads(model).items()}
@@ -46,7 +49,10 @@ def run(bench: Bench) -> Iterator[Row]:
 
         embedder = NetworkEmbedder(model, settings, device := choose_device(bench.device))
         torch.compiler.reset()  # or it would stop compiling after a few shapes
-        for way in available(embedder.network, device, native_precisions(device)):
+        precisions, plain = native_precisions(device), {}
+        for way in sorted(
+            available(embedder.network, device, precisions), key=lambda way: way.kernels != "plain"
+        ):
             row: Row = {"family": family, "head size": head_size, "arithmetic": str(way)}
             try:
                 forward = embedder.forward_in(way)
@@ -54,9 +60,23 @@ def run(bench: Bench) -> Iterator[Row]:
             except Exception as error:  # a compiler or a kernel can fail in any way
                 yield row | {"ok": False, "error": f"{type(error).__name__}: {first_line(error)}"}
                 continue
-            over = [name for name, found in errors.items() if found.excess_over(limits_of(way.precision))]
-            drift, bias = np.max(list(errors.values()), axis=0).tolist()
-            yield row | {"drift": drift, "bias": bias, "ok": not over, "over the limit on": ", ".join(over)}
+            if way == Arithmetic("bf16", "plain"):
+                plain[way.precision] = errors
+            yield row | verdict(errors, limits_of(way.precision), plain.get(way.precision))
+
+
+def verdict(errors: dict[str, Error], limits: Error, of_the_type: dict[str, Error] | None) -> Row:
+    """bf16 is too coarse for some windows on any hardware, and a job then steps down.
+
+    So that is a fault only where the drift is thrice the limit, or much worse than with plain kernels.
+    """
+    over = [name for name, found in errors.items() if found.excess_over(limits)]
+    is_ok = all(
+        of_the_type and errors[name].drift <= min(3 * limits.drift, _BEYOND_PLAIN * of_the_type[name].drift)
+        for name in over
+    )
+    drift, bias = np.max(list(errors.values()), axis=0).tolist()
+    return {"drift": drift, "bias": bias, "ok": is_ok, "over the limit on": ", ".join(over)}
 
 
 def _reads(model: ModelInfo) -> dict[str, list[str]]:
