@@ -3,7 +3,7 @@
 import gzip
 
 import pytest
-from hypothesis import given
+from hypothesis import example, given
 from hypothesis import strategies as st
 
 from deliveries import MOVIE, bases, deliver, found, lanes_in, start, write
@@ -124,6 +124,8 @@ WORDS = [
         st.lists(st.sampled_from(WORDS), min_size=1, max_size=4).map("".join), st.integers(0, 7), max_size=6
     )
 )
+@example({"a": 0, "_unpaired": 1})
+@example({"a": 0, "b_1_unpaired": 1})
 def test_whatever_the_names_each_file_is_accounted_for_and_no_molecule_counts_twice(
     tmp_path_factory, contents
 ):

@@ -78,6 +78,8 @@ def _are_copies(one: FoundLane, two: FoundLane, by_name: bool) -> bool:
     lanes = {one.name.lane + one.name.maybe_lane, two.name.lane + two.name.maybe_lane} - {""}
     if by_name and one.name.sample == two.name.sample and len(lanes) < 2 and share_names(one.head, two.head):
         return True
+    if (one.name.leftover or two.name.leftover) and share_names(one.head, two.head):
+        return True  # so these reads have not lost their mates
     return any(share_reads(first.head, second.head) for first in one.files for second in two.files)
 
 

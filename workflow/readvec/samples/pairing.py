@@ -209,7 +209,7 @@ def _shared_start(one: str, two: str) -> str:
 def _single(file: ReadFile, marks: set[str], found: Findings) -> FoundLane | None:
     """`marks` are those by which other files are paired."""
     name = file.name
-    if name.leftover:
+    if name.leftover and (marks or name.read):  # or else the word is part of a sample's name
         return _lane([file])
     if not (file.is_wanted or is_interleaved(file.head)) and (problem := _why_not_alone(file, marks)):
         found.doubts.append(Doubt(problem, [[file.place]], may_be_used=True))
