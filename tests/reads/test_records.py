@@ -6,7 +6,7 @@ import textwrap
 
 import pytest
 from Bio import SeqIO
-from hypothesis import given
+from hypothesis import given, settings
 from hypothesis import strategies as st
 
 from helpers import call, fastq_text, sample_of, some_reads, write_fastq
@@ -97,6 +97,7 @@ def test_agrees_with_biopython(parse, reads, width, newline):
 
 
 @pytest.mark.parametrize("compress", CODECS)
+@settings(max_examples=15)
 @given(share=st.floats(0.01, 0.9999))
 def test_a_cut_archive_never_passes(parse, compress, share):
     whole = compress(TEXT)

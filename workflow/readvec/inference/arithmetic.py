@@ -1,5 +1,6 @@
 """The ways to run a network on a device, from the fastest to the safest."""
 
+import logging
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
 from functools import cache, partial
@@ -154,6 +155,8 @@ def _steps(arithmetic: Arithmetic, device: torch.device) -> Steps:
 
 @cache
 def _compiled(function: Callable[..., Tensor]) -> Callable[..., Tensor]:
+    # It would warn that there is no CUDA, which a job on a CPU does not need.
+    logging.getLogger("torch.utils.cpp_extension").setLevel(logging.ERROR)
     # For any number of tokens. Widths stay constants, which the kernels need in order to be fast.
     compiled = torch.compile(function, dynamic=False, options=_MULTIPLY_AND_ADD_AT_ONCE)
 
