@@ -3,7 +3,6 @@
 import logging
 import os
 import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, suppress
 
@@ -99,5 +98,5 @@ def _environment(job: Job) -> dict[str, str]:
     if job.ranks == 1:
         chosen |= {"RANK": "0", "LOCAL_RANK": "0"}
     if job.settings.nodes == 1:
-        chosen["GLOO_SOCKET_IFNAME"] = "lo0" if sys.platform == "darwin" else "lo"
+        chosen["GLOO_SOCKET_IFNAME"] = "lo"
     return {"TORCHINDUCTOR_COMPILE_THREADS": "1"} | os.environ | chosen
