@@ -32,7 +32,7 @@ CASES = [
     ("nt-v2", 48),
 ]
 _LONGEST_ON_A_CPU = 2048  # tokens; the reference for a decoder's full window would take minutes
-_BEYOND_PLAIN = 1.5
+_PLAIN_BF16, _BEYOND_PLAIN = Arithmetic("bf16", "plain"), 1.5
 
 
 def run(bench: Bench) -> Iterator[Row]:
@@ -49,10 +49,8 @@ def run(bench: Bench) -> Iterator[Row]:
 
         embedder = NetworkEmbedder(model, settings, device := choose_device(bench.device))
         torch.compiler.reset()  # or it would stop compiling after a few shapes
-        precisions, plain = native_precisions(device), {}
-        for way in sorted(
-            available(embedder.network, device, precisions), key=lambda way: way.kernels != "plain"
-        ):
+        ways, of_bf16 = available(embedder.network, device, native_precisions(device)), None
+        for way in sorted(ways, key=lambda way: way != _PLAIN_BF16):
             row: Row = {"family": family, "head size": head_size, "arithmetic": str(way)}
             try:
                 forward = embedder.forward_in(way)
@@ -60,9 +58,11 @@ def run(bench: Bench) -> Iterator[Row]:
             except Exception as error:  # a compiler or a kernel can fail in any way
                 yield row | {"ok": False, "error": f"{type(error).__name__}: {first_line(error)}"}
                 continue
-            if way == Arithmetic("bf16", "plain"):
-                plain[way.precision] = errors
-            yield row | verdict(errors, limits_of(way.precision), plain.get(way.precision))
+            if way == _PLAIN_BF16:
+                of_bf16 = errors
+            yield row | verdict(
+                errors, limits_of(way.precision), of_bf16 if way.precision == "bf16" else None
+            )
 
 
 def verdict(errors: dict[str, Error], limits: Error, of_the_type: dict[str, Error] | None) -> Row:
