@@ -40,7 +40,7 @@ test-slow: .venv/.tools
 
 # Quicker than one after the other, since some tests work while those of Slurm wait.
 test-all: .venv/.tools
-	$(PYTEST)
+	$(PYTEST) -m '$(ONLY)'
 
 lint: .venv/.tools
 	$(BIN)/ruff check

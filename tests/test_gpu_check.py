@@ -16,6 +16,7 @@ FAMILIES = ["nt-v2", "nt-v1", "dnabert-2"]
 
 
 @pytest.mark.slow
+@pytest.mark.release
 def test_the_gpu_check_on_a_bare_machine(tmp_path):
     """With nothing of ours installed, and none of the packages that such a machine lacks."""
     lacking = ["snakemake", "Bio", "dnaio", "xopen", "jsonschema", "openpyxl", "duckdb", "thrift"]

@@ -209,7 +209,9 @@ def test_every_kind_on_fake_cuda_tensors(monkeypatch, family, kind, decoder):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("check", "count"), [("interpret", 20), ("compile", 12)])
+@pytest.mark.parametrize(
+    ("check", "count"), [("interpret", 20), pytest.param("compile", 12, marks=pytest.mark.release)]
+)
 def test_the_triton_kernels_without_a_gpu(check, count, tmp_path):
     needs_triton()
     env = {"TRITON_INTERPRET": str(int(check == "interpret")), "TRITON_CACHE_DIR": str(tmp_path)}

@@ -79,6 +79,7 @@ def test_compiling_starts_once_the_input_repays_it(monkeypatch, family):
 
 
 @pytest.mark.slow
+@pytest.mark.release
 def test_a_node_without_a_compiler_still_runs(tmp_path):
     script = f"""import readvec
 model = readvec.load_model({str(NT_V2)!r}, device="cpu", precision="fp32")

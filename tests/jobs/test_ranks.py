@@ -157,6 +157,7 @@ def listening(process):
 
 
 @pytest.mark.slow
+@pytest.mark.release
 def test_two_jobs_share_a_node_and_listen_on_loopback_alone(tmp_path, undisturbed):
     """One rank of each is paused as it starts, so the other waits for it with its socket open."""
     write_fastq(tmp_path / "in.fq", READS)

@@ -239,6 +239,7 @@ def test_models_that_need_another_engine_are_refused_by_name(tmp_path, config, t
 
 
 @pytest.mark.hub
+@pytest.mark.release
 def test_the_real_weights_of_a_llama():
     try:
         last, middle = (load_model(SMOL, layer=layer, **EXACT) for layer in (-1, 15))

@@ -109,6 +109,7 @@ def test_two_nodes_of_two_ranks_on_the_sites_gpu_partition(project, undisturbed,
     assert same_rows(project.table("s"), undisturbed)
 
 
+@pytest.mark.release
 def test_a_small_sample_asks_for_one_gpu_and_fails_if_torch_cannot_use_it(project):
     project.run("--until", "chunk_reads")
     arguments = "results/stats/s.json", *PROMPTLY, "--retries", 0, "--profile", REPO / "slurm"
@@ -165,6 +166,7 @@ def test_scancel_preemption_and_a_time_out_lose_nothing(project, undisturbed):
     assert same_rows(project.table("s"), undisturbed)
 
 
+@pytest.mark.release
 def test_edits_do_not_reach_jobs_that_wait_in_a_hidden_partition(tmp_path):
     project = Project(tmp_path).add_samples(a=some_reads(30, 1))
     write_fastq(tmp_path / "other.fq", some_reads(7, 2))
