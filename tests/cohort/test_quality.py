@@ -121,7 +121,9 @@ def test_trimming_keeps_a_batch_from_passing_for_biology(tmp_path):
     assert shares[True, "batch"] < shares[True, "group"] / 2
 
 
-@pytest.mark.parametrize("seed", range(2))
+@pytest.mark.parametrize(
+    "seed", [0, 1, *(pytest.param(seed, marks=[pytest.mark.slow, pytest.mark.release]) for seed in (2, 3))]
+)
 def test_a_clean_study_raises_no_flag(tmp_path, seed):
     study = MockStudy(seed, per_group=5, reads=500, paired=seed % 2)
     study.add_blank()

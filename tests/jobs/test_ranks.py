@@ -52,7 +52,15 @@ def embed_command(folder, output, ranks):
     return [*READVEC, *embed_arguments(folder, output, ranks)]
 
 
-@pytest.mark.parametrize(("ranks", "chunk_bases"), [(1, CHUNK_BASES), (2, CHUNK_BASES), slow(3, 20_000)])
+@pytest.mark.parametrize(
+    ("ranks", "chunk_bases"),
+    [
+        (1, CHUNK_BASES),
+        (2, CHUNK_BASES),
+        slow(3, 20_000),
+        pytest.param(3, CHUNK_BASES, marks=[pytest.mark.slow, pytest.mark.release]),
+    ],
+)
 def test_any_number_of_ranks_gives_the_same_table(tmp_path, ranks, chunk_bases):
     alone = embed_here(chunked_job(tmp_path / "alone", READS, NT_V2, chunk_bases=chunk_bases))
     merge_parts(alone, tmp_path / "alone.parquet")
